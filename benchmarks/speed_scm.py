@@ -17,7 +17,7 @@ from tonic.transforms import ToFrame
 from scm import SCMClassifier, SpikingNetwork, load_split, to_frames
 from scm.backbone import run_layers
 from scm.builder import stream_brian2
-from scm.frames import EVENT
+from scm.data.frames import EVENT
 
 rng = np.random.default_rng(0)
 

@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 
 from scm.backbone import simulate_norse
 from scm.builder import simulate_brian2
+from scm.data.sensor import simulated_digits
 from scm.evaluation import Evaluation, evaluate
 from scm.plots import plot_frames, plot_layer
-from scm.sensor import simulated_digits
 from scm.training import train
 
 

@@ -11,7 +11,7 @@ from ifmp_brian.progress import progress_bar
 from ifmp_brian.requirements import require_extra
 from ifmp_brian.storage import open_arrays
 from ifmp_brian.validation import check_count, check_given
-from scm.frames import EVENT, to_frames
+from scm.data.frames import EVENT, to_frames
 
 DEFAULT_STEPS = 9
 NAMED = ("NMNIST",)

@@ -5,8 +5,8 @@ from scipy import ndimage
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
-from scm.data import Split
-from scm.frames import EVENT, to_frames
+from scm.data.frames import EVENT, to_frames
+from scm.data.split import Split
 
 SIZE = 20
 _CONTRAST = 0.3  # the change of log brightness that makes an event

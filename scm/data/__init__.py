@@ -1,0 +1,5 @@
+"""From recordings on disk to a data set's frames."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
