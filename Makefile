@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test figures
+.PHONY: demo test bench figures
 
 demo: $(INSTALLED)
 	$(BIN)/ifmp demo
@@ -13,6 +13,10 @@ test: $(INSTALLED)
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/pytest
+
+# make bench BENCH="ifmp --sizes small" runs a part.
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/run.py $(BENCH)
 
 figures: $(INSTALLED)
 	for script in experiments/*.py; do $(BIN)/python $$script || exit 1; done
