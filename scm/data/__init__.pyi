@@ -1,6 +1,13 @@
+from .frames import frame_events as frame_events
 from .frames import to_frames as to_frames
+from .framing import Framing as Framing
+from .named import dataset_name as dataset_name
+from .recordings import EventLayout as EventLayout
+from .recordings import Recording as Recording
+from .recordings import read_events as read_events
+from .recordings import read_recording as read_recording
 from .sensor import simulate_events as simulate_events
 from .sensor import simulated_digits as simulated_digits
 from .split import Split as Split
+from .split import load_recordings as load_recordings
 from .split import load_split as load_split
-from .split import read_events as read_events

@@ -1,10 +1,14 @@
 """Events to frames."""
 
+from functools import lru_cache
+
 import numpy as np
+from numba import njit
 
-from ifmp_brian.validation import check_count
+from scm.data.framing import Framing
+from scm.events.recording import check_inside, in_time_order
 
-EVENT = np.dtype([("x", np.int64), ("y", np.int64), ("t", np.int64), ("p", np.int64)])
+_OFF_SENSOR, _OUT_OF_TIME = -1, -2
 
 
 def to_frames(events: np.ndarray, steps: int, height: int, width: int) -> np.ndarray:
@@ -13,16 +17,88 @@ def to_frames(events: np.ndarray, steps: int, height: int, width: int) -> np.nda
     The frames split the time from the first event to the last equally. Every event is counted, in the
     smallest unsigned type that holds the highest count.
     """
-    check_count("steps", steps)
+    return frame_events(events, _plain(steps, height, width))
+
+
+@lru_cache(typed=True)
+def _plain(steps: int, height: int, width: int) -> Framing:
+    """Cached, because checking a framing takes as long as counting a short recording."""
+    return Framing(steps, (height, width), (height, width))
+
+
+def frame_events(events: np.ndarray, framing: Framing) -> np.ndarray:
+    """As `to_frames`, for a framing with steps and a size. With `bin_ms`, the last frame takes all later events."""
+    shape = framing.shape
+    sensor, counts = framing.sensor or shape[2:], np.zeros(shape, np.uint8)
     if len(events) == 0:
-        return np.zeros((steps, 2, height, width), np.uint8)
-    x, y = events["x"].astype(np.int64), events["y"].astype(np.int64)
-    if (outside := (x < 0) | (x >= width) | (y < 0) | (y >= height)).any():
-        at = np.argmax(outside)
-        raise ValueError(f"event {at} at x={x[at]}, y={y[at]} lies outside the {width}x{height} sensor")
-    times: np.ndarray = events["t"].astype(np.float64 if events["t"].dtype.kind == "f" else np.int64)
-    elapsed = times - times.min()
-    step = np.minimum(elapsed * steps // (elapsed.max() or 1), steps - 1).astype(np.int64)
-    pixel = ((step * 2 + (events["p"] > 0)) * height + y) * width + x
-    counts = np.bincount(pixel, minlength=steps * 2 * height * width)
-    return counts.astype(np.min_scalar_type(counts.max())).reshape(steps, 2, height, width)
+        return counts
+    if framing.by == "count":
+        events = in_time_order(events)
+        t, first, last = np.arange(len(events)), 0, len(events)
+    else:
+        t = _field(events, "t")
+        first, last = t[0], t[-1]
+    columns = _field(events, "x"), _field(events, "y"), t, _field(events, "p")
+    carries = np.empty(len(events) // 256, np.int64)
+    carried = _count(*columns, first, last, framing.bin_us, *sensor, counts, carries)
+    if carried == _OUT_OF_TIME:  # only unsorted events pay for a search of the earliest and the latest
+        if not np.isfinite(t).all():
+            raise ValueError(f"event {np.argmin(np.isfinite(t))} has no finite time")
+        counts.fill(0)
+        carried = _count(*columns, t.min(), t.max(), framing.bin_us, *sensor, counts, carries)
+    if carried == _OFF_SENSOR:
+        check_inside(events, sensor)
+    if carried == 0:
+        return counts
+    pixels, overflows = np.unique(carries[:carried], return_counts=True)
+    totals = counts.ravel()[pixels] + 256 * overflows
+    counts = counts.astype(np.min_scalar_type(totals.max()))
+    counts.ravel()[pixels] = totals
+    return counts
+
+
+def _field(events: np.ndarray, name: str) -> np.ndarray:
+    values = events[name]
+    if values.dtype.isnative and values.dtype.char not in "eg":
+        return values
+    return values.astype(np.float64 if values.dtype.kind == "f" else np.int64)  # Numba has no such types
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _count(
+    x: np.ndarray,
+    y: np.ndarray,
+    t: np.ndarray,
+    p: np.ndarray,
+    first: float,
+    last: float,
+    bin_us: float,
+    sensor_height: int,
+    sensor_width: int,
+    counts: np.ndarray,
+    carries: np.ndarray,
+) -> int:
+    """Count modulo 256, since bytes keep the frames in cache, and list in `carries` each pixel that passed 255."""
+    steps, _, height, width = counts.shape
+    flat, carried = counts.reshape(-1), 0
+    rows, columns = np.empty(sensor_height, np.int64), np.empty(sensor_width, np.int64)
+    for row in range(sensor_height):
+        rows[row] = row * height // sensor_height * width
+    for column in range(sensor_width):
+        columns[column] = column * width // sensor_width
+    span = np.float64(last - first)
+    if not np.isfinite(span):
+        return _OUT_OF_TIME
+    frames, per = (1.0, bin_us) if bin_us else (float(steps), span if span else 1.0)
+    for n in range(len(t)):
+        if not first <= t[n] <= last:
+            return _OUT_OF_TIME
+        if not (0 <= x[n] < sensor_width and 0 <= y[n] < sensor_height):
+            return _OFF_SENSOR
+        step = int(min(np.float64(t[n] - first) * frames / per, steps - 1.0))
+        pixel = np.uint64((2 * step + (p[n] > 0)) * height * width + rows[np.uint64(y[n])] + columns[np.uint64(x[n])])
+        flat[pixel] += 1
+        if flat[pixel] == 0:
+            carries[carried] = pixel
+            carried += 1
+    return carried

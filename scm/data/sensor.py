@@ -5,8 +5,10 @@ from scipy import ndimage
 from sklearn.datasets import load_digits
 from sklearn.model_selection import train_test_split
 
-from scm.data.frames import EVENT, to_frames
+from scm.data.frames import to_frames
+from scm.data.framing import Framing
 from scm.data.split import Split
+from scm.events import EVENT
 
 SIZE = 20
 _CONTRAST = 0.3  # the change of log brightness that makes an event
@@ -40,4 +42,5 @@ def simulated_digits(steps: int = 9, seed: int = 0) -> tuple[Split, Split]:
     labels = digits.target.astype(str)
     source = "events simulated from scikit-learn's digits"
     train, test = train_test_split(np.arange(len(labels)), test_size=0.2, stratify=labels, random_state=seed)
-    return Split(frames[train], labels[train], source), Split(frames[test], labels[test], source)
+    framing = Framing(steps).resolved((SIZE, SIZE))
+    return Split(frames[train], labels[train], source, framing), Split(frames[test], labels[test], source, framing)

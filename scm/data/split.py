@@ -1,28 +1,31 @@
-"""Read a data set's split as frames: from shards, from class folders of recordings, or through tonic."""
+"""Read a data set's split as frames: from shards, from class folders of recordings, or by name."""
 
-import os
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ifmp_brian.progress import progress_bar
-from ifmp_brian.requirements import require_extra
-from ifmp_brian.storage import open_arrays
-from ifmp_brian.validation import check_count, check_given
-from scm.data.frames import EVENT, to_frames
-
-DEFAULT_STEPS = 9
-NAMED = ("NMNIST",)
-MAX_FRAME_VALUES = 2**33
+from ifmp_brian.validation import check_choice, check_count, check_given
+from scm.data.cache import cached_frames, passing_frames
+from scm.data.framing import Framing
+from scm.data.named import DATASETS, dataset_folder, dataset_name, list_dataset
+from scm.data.recordings import Listing, Sample, stream_recordings
+from scm.data.shards import stream_shards, survey_shards
+from scm.events.files import find_recordings, visible
+from scm.events.layout import EventLayout
 
 
 @dataclass(frozen=True)
 class Split:
-    frames: np.ndarray  # (N, T, 2, H, W) event counts
+    frames: np.ndarray  # (N, T, 2, H, W) event counts; a read-only memory map if large
     labels: np.ndarray  # (N,) class names
     source: str
+    framing: Framing | None = None  # with nothing left open
+    lengths: np.ndarray | None = None  # (N,) frames before the padding, if recordings were cut by bin_ms
+    details: dict[str, Any] = field(default_factory=dict)  # the variant, its counts and its split, fit for JSON
 
 
 def load_split(
@@ -31,122 +34,110 @@ def load_split(
     steps: int | None = None,
     size: tuple[int, int] | None = None,
     limit: int | None = None,
+    *,
+    framing: Framing | None = None,
+    layout: EventLayout | None = None,
 ) -> Split:
-    """The "train" or "test" split of a folder, or of a tonic data set by name.
+    """The "train" or "test" split of a folder, or of a published data set by name.
 
-    Recordings become `steps` frames of `size`, (height, width); by default 9, and as large as their events
-    need. Shards must already fit. `limit` keeps that many samples, evenly spread over the split.
+    What `framing` leaves open comes from the name's preset, or from the data. `steps` and `size`, (height, width),
+    override it; `size` is also taken for the sensor's where nothing else states that, so shards must have it already.
+    `limit` keeps that many samples, evenly spread over the split.
     """
-    check_given(check_count, steps=steps, limit=limit)
-    root = Path(data)
-    if root.is_dir():
+    check_given(check_count, limit=limit)
+    framing, layout, root = framing or Framing(), layout or EventLayout(), Path(data)
+    given = Framing(steps, size)
+    framing = replace(framing, steps=given.steps or framing.steps, size=given.size or framing.size)
+    sensor = None if framing.sensor else given.size
+    if name := dataset_name(data):
+        check_choice("split", split, ("train", "test"))
+        root = root if root.is_dir() else dataset_folder(name)
+        listing, preset = list_dataset(name, root, split), DATASETS[name].framing
+        framing = framing.over(preset)
+        if sensor and not preset.size:
+            listing = replace(listing, layout=replace(listing.layout, sensor=sensor))
+    elif root.is_dir():
         folder, source = _split_folder(root, split), root.resolve().name
-    elif str(data).upper().replace("-", "") in NAMED:
-        folder, source, size = _tonic_folder(split), "tonic's NMNIST", size or (34, 34)
+        shards = [path for path in visible(folder) if path.suffix.lower() == ".npz"]
+        classes = [path for path in visible(folder) if path.is_dir()]
+        samples = [Sample(path, child.name) for child in classes for path in find_recordings(child)]
+        if bool(shards) == bool(samples):
+            raise ValueError(
+                f"{folder} must hold either .npz shards or class folders of recordings, "
+                f"but has {len(shards)} and {len(samples)}"
+            )
+        if shards:
+            return _load_shards(shards, replace(framing, sensor=framing.sensor or sensor), limit, source)
+        listing = Listing(samples, source, replace(layout, sensor=layout.sensor or sensor), {"variant": "recordings"})
     else:
-        raise FileNotFoundError(f"{data} is neither a folder nor a data set's name ({', '.join(NAMED)})")
-    shards = _visible(folder, ".npz")
-    recordings = [path for child in _visible(folder) if child.is_dir() for path in _visible(child, ".bin")]
-    if bool(shards) == bool(recordings):
-        raise ValueError(
-            f"{folder} must hold either .npz shards or class folders of .bin recordings, "
-            f"but has {len(shards)} and {len(recordings)}"
-        )
-    if shards:
-        frames, labels = _read_shards(shards, steps, size)
-        kept = _spread(len(labels), limit)
-        return Split(frames[kept], labels[kept], source)
-    recordings = list(np.array(recordings)[_spread(len(recordings), limit)])
-    labels = np.array([path.parent.name for path in recordings])
-    return Split(_read_recordings(recordings, steps or DEFAULT_STEPS, size), labels, source)
+        raise FileNotFoundError(f"{data} is neither a folder nor a data set's name ({', '.join(DATASETS)})")
+    if not listing.samples:
+        raise ValueError(f"{root} has too few recordings for a {split} split")
+    return _load_listing(listing, f"{root.resolve()}:{split}", framing, limit)
 
 
-def _visible(folder: Path, suffix: str = "") -> list[Path]:
-    """A folder's entries, without the hidden ones that macOS and Jupyter leave."""
-    return sorted(p for p in folder.iterdir() if not p.name.startswith(".") and p.name.lower().endswith(suffix))
-
-
-def _spread(count: int, limit: int | None) -> slice | np.ndarray:
-    # Class folders are in label order, so the first few samples would all be of one class.
-    return slice(None) if limit is None or limit >= count else np.arange(limit) * count // limit
+def load_recordings(
+    paths: str | Path | Iterable[str | Path], framing: Framing, layout: EventLayout | None = None
+) -> Split:
+    """The frames of these recordings, and of those in and below these folders. The labels are their paths."""
+    files = []
+    for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
+        if not (found := find_recordings(path) if path.is_dir() else [path]):
+            raise FileNotFoundError(f"{path} holds no recordings")
+        files += found
+    if not files:
+        raise ValueError("no recordings were given")
+    samples = [Sample(path, str(path)) for path in files]
+    frames, note = passing_frames(stream_recordings(samples, framing, layout or EventLayout()))
+    return _framed(frames, note, samples, "recordings", {})
 
 
 def _split_folder(root: Path, split: str) -> Path:
-    found = [path for path in _visible(root) if path.is_dir() and path.name.lower() == split]
+    found = [path for path in visible(root) if path.is_dir() and path.name.lower() == split]
     if len(found) != 1:
         raise FileNotFoundError(f"{root} must hold one folder named {split}, in any letter case, but has {len(found)}")
     return found[0]
 
 
-def _tonic_folder(split: str) -> Path:
-    """Where tonic has unpacked a split of N-MNIST, after downloading it if need be."""
-    require_extra("dvs", "tonic")
-    from tonic.datasets import NMNIST
-
-    root = Path(os.environ.get("SCM_DATA") or Path.home() / ".cache" / "tonic").expanduser()
-    try:
-        dataset = NMNIST(str(root), train=split == "train")
-    except (OSError, RuntimeError) as error:
-        url, name = getattr(NMNIST, f"{split}_url"), getattr(NMNIST, f"{split}_filename")
-        raise OSError(f"tonic could not get N-MNIST ({error}): save {url} as {root / 'NMNIST' / name}") from error
-    return Path(dataset.location_on_system, dataset.folder_name)
+def _spread(count: int, limit: int | None) -> np.ndarray:
+    # Class folders are in label order, so the first few samples would all be of one class.
+    kept = min(limit or count, count)
+    return np.arange(kept) * count // kept
 
 
-def _read_shards(
-    paths: Sequence[Path], steps: int | None, size: tuple[int, int] | None
-) -> tuple[np.ndarray, np.ndarray]:
-    all_frames, all_labels = [], []
-    with progress_bar("Reading shards", len(paths), "shard") as bar:
-        for path in paths:
-            with open_arrays(path, "a shard of frames and labels") as arrays:
-                frames, labels = arrays["frames"], arrays["labels"]
-                _check_shard(frames, labels)
-            steps, size = steps or frames.shape[1], size or frames.shape[3:]
-            if frames.shape[1:] != (steps, 2, *size):
-                raise ValueError(f"{path} has samples of shape {frames.shape[1:]}, where {(steps, 2, *size)} is needed")
-            all_frames.append(frames)
-            all_labels.append((labels.astype(np.int64) if labels.dtype.kind == "f" else labels).astype(str))
-            bar.update()
-    return np.concatenate(all_frames), np.concatenate(all_labels)
+def _counts(labels: Sequence[str], used: int) -> dict[str, Any]:
+    return {"samples": len(labels), "used": used, "classes": dict(sorted(Counter(labels).items()))}
 
 
-def _check_shard(frames: np.ndarray, labels: np.ndarray) -> None:
-    if frames.ndim != 5 or frames.size == 0 or labels.shape != frames.shape[:1]:
-        raise ValueError(f"it has shapes {frames.shape} and {labels.shape}, not (N, T, 2, H, W) and (N,)")
-    if frames.dtype.kind not in "biuf" or not (frames.min() >= 0 and frames.max() < np.inf):
-        raise ValueError("its frames are not all finite counts from 0")
-    if labels.dtype.kind == "f" and not (np.isfinite(labels).all() and (labels == np.round(labels)).all()):
-        raise ValueError("its labels are not all whole numbers or text")
+def _load_shards(paths: Sequence[Path], framing: Framing, limit: int | None, source: str) -> Split:
+    by_shard, framing = survey_shards(paths, framing)
+    labels = np.concatenate(by_shard)
+    wanted = np.zeros(len(labels), bool)
+    wanted[_spread(len(labels), limit)] = True
+    masks = np.split(wanted, np.cumsum(list(map(len, by_shard)))[:-1])
+    settings, origin = (framing, int(wanted.sum())), str(paths[0].parent.resolve())
+    frames, _ = cached_frames(origin, paths, settings, lambda: stream_shards(paths, masks, framing))
+    details = {"variant": "shards", **_counts(labels.tolist(), len(frames))}
+    return Split(frames, labels[wanted], source, framing, None, details)
 
 
-def _read_recordings(paths: Sequence[Path], steps: int, size: tuple[int, int] | None) -> np.ndarray:
-    if size is None:
-        extents = [(e["y"].max(initial=0), e["x"].max(initial=0)) for e in map(read_events, paths)]
-        height, width = (int(extent) + 1 for extent in np.max(extents, axis=0))
-    else:
-        height, width = size
-    shape = (len(paths), steps, 2, height, width)
-    if np.prod(shape, dtype=float) > MAX_FRAME_VALUES:
-        raise ValueError(f"frames of shape {shape} are over the limit of {MAX_FRAME_VALUES:,} values: use fewer steps")
-    frames = np.zeros(shape, np.uint8)
-    with progress_bar("Reading recordings", len(paths), "file") as bar:
-        for n, path in enumerate(paths):
-            events = read_events(path)
-            try:
-                counted = to_frames(events, steps, height, width)
-            except ValueError as error:
-                raise ValueError(f"{path}: {error}") from error
-            frames = frames.astype(np.promote_types(frames.dtype, counted.dtype), copy=False)
-            frames[n] = counted
-            bar.update()
-    return frames
+def _load_listing(listing: Listing, origin: str, framing: Framing, limit: int | None) -> Split:
+    samples = [listing.samples[n] for n in _spread(len(listing.samples), limit)]
+    frames, note = cached_frames(
+        origin,
+        [sample.path for sample in listing.samples],
+        (framing, listing.layout, [sample.window for sample in samples]),
+        lambda: stream_recordings(samples, framing, listing.layout),
+    )
+    details = {**listing.details, **_counts([sample.label for sample in listing.samples], len(samples))}
+    return _framed(frames, note, samples, listing.source, details)
 
 
-def read_events(path: str | Path) -> np.ndarray:
-    """The events of a recording in N-MNIST's .bin format, with fields x, y, t (in µs) and p."""
-    require_extra("dvs", "tonic")
-    from tonic.io import read_mnist_file
-
-    if (length := Path(path).stat().st_size) % 5:
-        raise ValueError(f"{path} is cut short or is no .bin recording: events take 5 bytes, and it has {length}")
-    return read_mnist_file(str(path), dtype=EVENT)
+def _framed(
+    frames: np.ndarray, note: dict[str, Any], samples: Sequence[Sample], source: str, details: dict[str, Any]
+) -> Split:
+    framing, lengths = Framing(**note["framing"]), None
+    if framing.bin_ms:
+        lengths = np.minimum(note["needed"], frames.shape[1])
+        details = {**details, "longer_than_frames": int((lengths < note["needed"]).sum())}
+    return Split(frames, np.array([sample.label for sample in samples]), source, framing, lengths, details)

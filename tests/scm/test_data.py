@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from tonic.datasets import NMNIST
 
 from scm import load_split, simulate_events, to_frames
-from scm.data.frames import EVENT
+from scm.events import EVENT
 
 EVENTS = st.lists(st.tuples(st.integers(0, 4), st.integers(0, 2), st.integers(0, 2**40), st.integers(0, 1)))
 

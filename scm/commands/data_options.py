@@ -1,0 +1,28 @@
+"""The options that settle what a recording's file leaves open."""
+
+import argparse
+import re
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from scm.events import EventLayout
+
+
+def width_by_height(text: str) -> tuple[int, int]:
+    """An argparse type: "346x260" as (height, width), or "32" as a square."""
+    if not (match := re.fullmatch(r"\s*(\d+)\s*(?:[x×]\s*(\d+)\s*)?", text.lower())):
+        raise argparse.ArgumentTypeError(f"{text!r} is not a width and height such as 346x260")
+    return int(match[2] or match[1]), int(match[1])
+
+
+def add_layout_options(parser: argparse.ArgumentParser) -> None:
+    group = parser.add_argument_group("for recordings that leave it open")
+    group.add_argument("--columns", metavar="ORDER", help="the order of unnamed columns, such as txyp; _ skips one")
+    group.add_argument("--time-unit", choices=["s", "ms", "us", "ns"], help="of times in text and NumPy files")
+    group.add_argument("--sensor", type=width_by_height, metavar="WxH", help="the camera's size, such as 346x260")
+
+
+def layout_of(options: argparse.Namespace) -> "EventLayout":
+    from scm.events import EventLayout
+
+    return EventLayout(options.columns, options.time_unit, options.sensor)

@@ -1,0 +1,38 @@
+"""`scm inspect`: what a recording holds."""
+
+import argparse
+import json
+from pathlib import Path
+from typing import Any
+
+from scm.commands.data_options import add_layout_options, layout_of
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser("inspect", help="describe or draw a recording")
+    parser.add_argument("recording", metavar="RECORDING", type=Path, help="AEDAT, DAT, RAW, .bin, NumPy, text or CSV")
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.add_argument("--plot", metavar="FILE", type=Path, help="draw the recording, as .png, .pdf or .svg")
+    parser.add_argument("--force", action="store_true", help="replace the --plot file")
+    add_layout_options(parser)
+    parser.set_defaults(run=_inspect)
+
+
+def _inspect(options: argparse.Namespace) -> None:
+    from scm.events import read_recording
+
+    if options.plot and options.plot.exists() and options.plot.stat().st_size and not options.force:
+        raise FileExistsError(f"{options.plot} already exists: choose another --plot, or pass --force to replace it")
+    recording = read_recording(options.recording, layout_of(options))
+    if options.plot:
+        from scm.events.picture import save_picture
+
+        save_picture(recording, options.recording.name, options.plot)
+    events, on = len(recording.events), int(recording.events["p"].sum())
+    if options.json:
+        size = {"width": recording.width, "height": recording.height, "size_stated": recording.stated}
+        print(json.dumps({"events": events, "on_events": on, **size, "duration_us": recording.duration_us}))
+        return
+    print(f"events    {events:,} ({on:,} ON, {events - on:,} OFF)")
+    print(f"sensor    {recording.width}x{recording.height}{'' if recording.stated else ', as far as the events show'}")
+    print(f"duration  {recording.duration_us / 1e6:,.6f} s")

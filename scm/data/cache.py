@@ -1,0 +1,119 @@
+"""Frames kept on disk, under the hashes of where they came from, of those files' state, and of the settings."""
+
+import errno
+import fcntl
+import hashlib
+import os
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from scm.data.store import VERSION, FrameStream, read_frames, write_frames
+
+_UNUSED_S = 30 * 24 * 3600
+_KEPT_PER_SOURCE = 8
+_CLOCK_TICK_S = 0.02
+
+
+def cache_folder() -> Path:
+    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ifmp-brian-frames")
+    return Path(os.environ.get("SCM_CACHE") or default).expanduser().absolute()
+
+
+def cached_frames(
+    source: str, files: Sequence[Path], settings: object, make: Callable[[], FrameStream]
+) -> tuple[np.ndarray, dict[str, Any]]:
+    """The frames and note of `make()`, which runs only if `files` or the `repr` of `settings` are new."""
+    origin, state = _digest(source), _digest(_state(files))
+    entry = cache_folder() / f"{origin}-{state}-{_digest((VERSION, settings))}.frames"
+    with suppress(OSError, ValueError):
+        return _open(entry)
+    with _writing() as folder, locked(source):
+        with suppress(OSError, ValueError):  # another process may have made it meanwhile
+            return _open(entry)
+        _prune(folder, origin, state)
+        draft = folder / f"{origin[:2]}.frames-draft"
+        try:
+            with draft.open("w+b") as file:
+                write_frames(file, folder, make())
+                os.fsync(file.fileno())
+            draft.replace(entry)
+        finally:
+            draft.unlink(missing_ok=True)
+        return _open(entry)
+
+
+def passing_frames(stream: FrameStream) -> tuple[np.ndarray, dict[str, Any]]:
+    """The frames and note of `stream`, in a file that goes when they do."""
+    with _writing() as folder, tempfile.TemporaryFile(dir=folder) as file:
+        write_frames(file, folder, stream)
+        return read_frames(file)
+
+
+@contextmanager
+def locked(source: str) -> Iterator[None]:
+    """Keep other processes from working on `source`. Sources share 256 lock files, which can thus stay."""
+    with _writing() as folder:
+        lock = (folder / f"{_digest(source)[:2]}.frames-lock").open("w")
+    with lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+@contextmanager
+def _writing() -> Iterator[Path]:
+    folder = cache_folder()
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        yield folder
+    except OSError as error:
+        ours = error.filename and (folder.is_relative_to(error.filename) or Path(error.filename).parent == folder)
+        if not ours and error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            raise
+        raise OSError(f"cannot keep frames in {folder} ({error.strerror}): set SCM_CACHE to another folder") from error
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:20]
+
+
+def _state(files: Sequence[Path]) -> list[tuple[str, int, int, int]]:
+    def state(path: Path) -> tuple[str, int, int, int]:
+        status = path.stat()
+        return f"{path.parent.name}/{path.name}", status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+    states = list(map(state, files))
+    # File times move in ticks, and a second change within this tick would go unseen.
+    if abs(time.time() - max(changed for *_, changed in states) / 1e9) < _CLOCK_TICK_S:
+        time.sleep(_CLOCK_TICK_S)
+    return states
+
+
+def _open(entry: Path) -> tuple[np.ndarray, dict[str, Any]]:
+    with entry.open("rb") as file:
+        with suppress(OSError):  # a colleague's cache may be read-only
+            os.utime(entry)
+        return read_frames(file)
+
+
+def _prune(folder: Path, origin: str, state: str) -> None:
+    """Remove what is stale, long unused, or left by a killed process. Whoever has mapped it reads on."""
+    used = {}
+    for path in folder.glob(f"{'[0-9a-f]' * 20}-*-*.frames"):
+        with suppress(OSError):
+            used[path] = path.stat().st_mtime
+    own = sorted((path for path in used if path.name.startswith(origin)), key=used.__getitem__, reverse=True)
+    kept = [path for path in own if path.name.startswith(f"{origin}-{state}")][: _KEPT_PER_SOURCE - 1]
+    for path, when in used.items():
+        if (path in own and path not in kept) or time.time() - when > _UNUSED_S:
+            with suppress(OSError):
+                path.unlink()
+    for draft in folder.glob("??.frames-draft"):
+        with suppress(OSError), draft.with_suffix(".frames-lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            draft.unlink()

@@ -1,0 +1,97 @@
+"""Frames that someone has already counted, in .npz files with `frames` and `labels`."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import IO, NamedTuple
+
+import numpy as np
+from numpy.lib import format as npy
+
+from ifmp_brian.progress import progress_bar
+from ifmp_brian.storage import open_arrays
+from scm.data.framing import Framing
+from scm.data.store import BLOCK_BYTES, FrameStream
+
+
+class _Shard(NamedTuple):
+    labels: np.ndarray
+    shape: tuple[int, ...]
+    blocks: Iterator[np.ndarray]
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[_Shard]:
+    with open_arrays(path, "a shard of frames and labels") as arrays:
+        labels = arrays["labels"]
+        if labels.dtype.kind == "f":
+            if not (np.isfinite(labels).all() and (labels == np.round(labels)).all()):
+                raise ValueError("its labels are not all whole numbers or text")
+            labels = labels.astype(np.int64)
+        with arrays.zip.open("frames.npy") as file:  # type: ignore[attr-defined]
+            read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
+            shape, fortran, dtype = read_header(file)
+            if len(shape) != 5 or 0 in shape or labels.shape != shape[:1]:
+                raise ValueError(f"it has shapes {shape} and {labels.shape}, not (N, T, 2, H, W) and (N,)")
+            if dtype.kind not in "biuf":
+                raise ValueError(f"its frames are of type {dtype}, not finite counts")
+            yield _Shard(labels.astype(str), shape, _blocks(file, shape, dtype, fortran))
+
+
+def _blocks(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype, fortran: bool) -> Iterator[np.ndarray]:
+    sample_bytes = math.prod(shape[1:]) * dtype.itemsize
+    stride = shape[0] if fortran else max(BLOCK_BYTES // sample_bytes, 1)  # Fortran order interleaves the samples
+    for start in range(0, shape[0], stride):
+        count = min(stride, shape[0] - start)
+        block = np.frombuffer(file.read(count * sample_bytes), dtype)
+        if dtype.kind in "if" and not (block.min() >= 0 and block.max() < np.inf):
+            raise ValueError("its frames are not all finite counts from 0")
+        yield block.reshape((count, *shape[1:]), order="F" if fortran else "C")
+
+
+def survey_shards(paths: Sequence[Path], framing: Framing) -> tuple[list[np.ndarray], Framing]:
+    """Each shard's labels, and the resolved framing. Shards can be summed down, but not cut anew in time."""
+    labels, steps, sensor = [], framing.steps, framing.sensor
+    for path in paths:
+        with _open(path) as shard:
+            labels.append(shard.labels)
+        steps, sensor = steps or shard.shape[1], sensor or (shard.shape[3], shard.shape[4])
+        fits = [(steps, 2, *sensor)]
+        if framing.sensor and framing.size:
+            fits.append((steps, 2, *framing.size))
+        if shard.shape[1:] not in fits:
+            raise ValueError(f"{path} has samples of shape {shard.shape[1:]}, where {fits[-1]} is needed")
+    assert sensor
+    return labels, replace(framing, steps=steps, size=framing.size or sensor).resolved(sensor)
+
+
+def stream_shards(paths: Sequence[Path], wanted: Sequence[np.ndarray], framing: Framing) -> FrameStream:
+    """The samples that each shard's mask in `wanted` marks."""
+    total = sum(int(mask.sum()) for mask in wanted)
+
+    def blocks() -> Iterator[np.ndarray]:
+        with progress_bar("Reading shards", total, "sample") as bar:
+            for path, mask in zip(paths, wanted, strict=True):
+                if not mask.any():
+                    continue
+                with _open(path) as shard:
+                    for block in shard.blocks:
+                        kept, mask = block[mask[: len(block)]], mask[len(block) :]
+                        if len(kept):
+                            yield _sum_down(kept, framing.shape[2:])
+                        bar.update(len(kept))
+
+    return FrameStream((total, *framing.shape), blocks(), {"framing": asdict(framing)})
+
+
+def _sum_down(frames: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Pixel i of n goes to i * m // n of m, as an event does."""
+    if frames.shape[3:] == size:
+        return frames
+    whole = frames.dtype.kind != "f"
+    for axis, side in enumerate(size, 3):
+        starts = -(-np.arange(side) * frames.shape[axis] // side)
+        frames = np.add.reduceat(frames, starts, axis, np.uint64 if whole else np.promote_types(frames.dtype, "f4"))
+    return frames.astype(np.min_scalar_type(frames.max())) if whole else frames

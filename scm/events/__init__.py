@@ -1,0 +1,5 @@
+"""Recordings of event cameras, read from each maker's format."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,46 @@
+"""What a user can say about a recording that its file leaves open."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from ifmp_brian.validation import check_choice, check_count
+
+MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
+MAX_SIDE = 8192
+
+
+@dataclass(frozen=True)
+class EventLayout:
+    """Each field counts only where a file does not settle the matter itself."""
+
+    columns: str | None = None  # the order of unnamed columns, such as "txyp"; "_" skips one
+    time_unit: str | None = None  # of text and NumPy files: "s", "ms", "us" or "ns"
+    sensor: tuple[int, int] | None = None  # (height, width)
+
+    def __post_init__(self) -> None:
+        if self.columns is not None:
+            letters = "".join(str(self.columns).lower().replace(",", " ").split())
+            if sorted(letters.replace("_", "")) != sorted("txyp"):
+                raise ValueError(f"columns must name each of t, x, y and p once, as in txyp, not {self.columns!r}")
+            object.__setattr__(self, "columns", letters)
+        if self.time_unit is not None:
+            check_choice("time_unit", self.time_unit, MICROSECONDS)
+        object.__setattr__(self, "sensor", checked_size("sensor", self.sensor))
+
+
+def checked_size(name: str, size: Any) -> tuple[int, int] | None:
+    """`size` as a tuple of plain integers, which JSON can hold."""
+    if size is None:
+        return None
+    try:
+        height, width = size
+    except (TypeError, ValueError):
+        raise ValueError(f"{name} must be (height, width), not {size!r}") from None
+    check_count(f"{name}'s height", height, most=MAX_SIDE)
+    check_count(f"{name}'s width", width, most=MAX_SIDE)
+    return int(height), int(width)
+
+
+def size_text(size: tuple[int, int]) -> str:
+    """Width first, as cameras are sold."""
+    return f"{size[1]}x{size[0]}"
