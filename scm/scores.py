@@ -1,27 +1,77 @@
-"""Accuracy from a readout's spikes and from its membrane potentials."""
+"""Decisions and accuracy from a readout's spikes and membrane potentials."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
+
+_PRIME = 1_000_003
 
 
 @dataclass(frozen=True)
 class Scores:
     samples: int
-    spike_accuracy: float  # the right class fired strictly the most, so a tie is wrong
+    spike_accuracy: float  # the right class fired strictly the most, so a tie or silence is wrong
     mp_accuracy: float  # the right class has strictly the highest summed membrane potential
     ties: int  # samples where two classes share the highest count above 0
     silent: int  # samples where no class fired
+    accuracy: float  # `decide` chose the right class, and did not have to draw lots
+
+    @classmethod
+    def from_tally(cls, totals: np.ndarray) -> Self:
+        samples, by_spikes, by_potential, ties, silent, decided = map(int, totals)
+        return cls(samples, by_spikes / samples, by_potential / samples, ties, silent, decided / samples)
+
+
+def decide(spike_counts: np.ndarray, potential: np.ndarray) -> np.ndarray:
+    """Class numbers from (N, classes) evidence: the most spikes, then the highest summed potential.
+
+    Classes equal in both cannot be told apart, so they draw lots: of n such classes, in order, the choice is
+    number `bits % 1_000_003 % n`, where `bits` is their float64 potential (+0 for −0) read as a uint64.
+    """
+    leaders, highest = _leaders(*_checked(spike_counts, potential))
+    lot = (highest + 0.0).view(np.uint64) % _PRIME % leaders.sum(axis=-1, keepdims=True, dtype=np.uint64)
+    return np.argmax(leaders.cumsum(axis=-1) > lot, axis=-1)
 
 
 def score(spike_counts: np.ndarray, potential: np.ndarray, targets: np.ndarray) -> Scores:
     """Score (N, classes) counts and potentials against (N,) class numbers."""
+    spike_counts, potential = _checked(spike_counts, potential)
+    targets, (samples, classes) = np.asarray(targets), potential.shape
+    if not samples or targets.shape != (samples,) or not np.isin(targets, np.arange(classes)).all():
+        raise ValueError(f"targets must be one class number from 0 to {classes - 1} for each of one or more samples")
+    return Scores.from_tally(tally(spike_counts, potential, targets))
 
-    def accuracy(evidence: np.ndarray) -> float:
-        right = evidence[np.arange(len(targets)), targets]
-        return float(np.mean((evidence >= right[:, None]).sum(axis=1) == 1))
 
-    most = spike_counts.max(axis=1)
-    shared = (spike_counts == most[:, None]).sum(axis=1) > 1
-    ties, silent = int(np.sum(shared & (most > 0))), int(np.sum(most == 0))
-    return Scores(len(targets), accuracy(spike_counts), accuracy(potential), ties, silent)
+def tally(spike_counts: np.ndarray, potential: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """The fields of `Scores` as counts, which add up over batches: (..., N, classes) evidence gives (..., 6)."""
+    right = targets[:, None] == np.arange(potential.shape[-1])
+    most = spike_counts.max(axis=-1, keepdims=True)
+    busiest, fired = spike_counts == most, most[..., 0] > 0
+    outcomes = (
+        np.ones_like(fired),
+        (busiest == right).all(axis=-1) & fired,
+        ((potential == potential.max(axis=-1, keepdims=True)) == right).all(axis=-1),
+        (busiest.sum(axis=-1) > 1) & fired,
+        ~fired,
+        (_leaders(spike_counts, potential)[0] == right).all(axis=-1),
+    )
+    return np.stack([outcome.sum(axis=-1) for outcome in outcomes], axis=-1)
+
+
+def _leaders(spike_counts: np.ndarray, potential: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """A mask of the classes that lead on spikes and then on potential, and that potential."""
+    contending = np.where(spike_counts == spike_counts.max(axis=-1, keepdims=True), potential, -np.inf)
+    highest = contending.max(axis=-1, keepdims=True)
+    return contending == highest, highest
+
+
+def _checked(spike_counts: np.ndarray, potential: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    counts, potential = np.asarray(spike_counts), np.asarray(potential, np.float64)
+    if counts.ndim != 2 or counts.shape != potential.shape:
+        raise ValueError(
+            f"counts and potentials must both be (samples, classes), not {counts.shape}, {potential.shape}"
+        )
+    if not (np.isfinite(potential).all() and np.isfinite(counts).all()):
+        raise ValueError("the readout's output holds NaN or infinity")
+    return counts, potential

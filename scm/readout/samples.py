@@ -1,0 +1,59 @@
+"""A labelled set of features, which may be spread over shards and processes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils.multiclass import unique_labels
+
+from scm.readout.features import as_numpy, checked, pieces
+from scm.readout.ranks import gather
+
+Shards = Iterable[tuple[Any, Any]]
+
+
+@dataclass(frozen=True)
+class Samples:
+    shards: Shards  # this process's (features, labels) pairs
+    classes: np.ndarray  # of all processes
+    width: int
+    distributed: bool
+
+    @classmethod
+    def survey(cls, shards: Shards, distributed: bool, width: int | None = None) -> Self:
+        """Check every shard. A fault in one process is raised in all, so that none waits for the others."""
+        if iter(shards) is shards:
+            raise TypeError("shards is read several times, so it must be a list or the like, not an iterator")
+        found: list[tuple[int, np.ndarray]] = []
+        fault = None
+        try:
+            for features, labels in shards:
+                samples, _, width = checked(features, width).shape
+                if (labels := as_numpy(labels)).shape != (samples,):
+                    raise ValueError(f"{samples} samples need {samples} labels, not an array of shape {labels.shape}")
+                if samples:
+                    found.append((width, _distinct(labels)))
+        except ValueError as error:
+            fault = error
+        reports = gather((found, fault), distributed)
+        for _, fault in reports:
+            if fault:
+                raise fault
+        found = [shard for report, _ in reports for shard in report]
+        if len(widths := {width for width, _ in found}) != 1:
+            raise ValueError(f"the processes have {sorted(widths)} features" if widths else "there are no samples")
+        classes = found[0][1] if len(found) == 1 else unique_labels(*(labels for _, labels in found))
+        return cls(shards, classes, widths.pop(), distributed)
+
+    def read(self, outputs: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """One pass over this process's share: pieces of features, with their class numbers."""
+        for features, labels in self.shards:
+            labels = as_numpy(labels)
+            for samples, piece in pieces(checked(features, self.width), outputs):
+                yield piece, np.searchsorted(self.classes, labels[samples])
+
+
+def _distinct(labels: np.ndarray) -> np.ndarray:
+    # Only these types can hold what is no label, and scikit-learn's check takes longer than a small fit's pass.
+    return unique_labels(labels) if labels.dtype.kind not in "biuU" else np.unique(labels)

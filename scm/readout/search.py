@@ -1,0 +1,79 @@
+"""Choosing γ and the number of updates on validation data."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from scm.readout.classifier import SCMClassifier
+from scm.readout.ranks import add_up
+from scm.readout.samples import Samples
+from scm.readout.solver import History, solve, tally_readouts
+from scm.readout.sweep import sweep
+from scm.readout.threads import one_blas_thread
+from scm.scores import Scores
+
+GAMMAS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)  # the paper's §4.1
+
+
+@dataclass(frozen=True)
+class GammaSearch:
+    best: SCMClassifier  # what a fit with its `gamma` and `max_iter` gives
+    gammas: tuple[float, ...]
+    scores: tuple[Scores, ...]  # on the validation data, for each γ at its best update
+    curves: tuple[tuple[Scores, ...], ...]  # the same after every update
+    histories: tuple[History, ...]  # on the training data, for each γ
+
+
+def search_gamma(
+    features: Any,
+    y: Any,
+    validation_features: Any,
+    validation_y: Any,
+    gammas: Iterable[float] = GAMMAS,
+    *,
+    rho: float = 1.0,
+    beta: float = 0.01,
+    max_iter: int = 10,
+    distributed: bool = False,
+) -> GammaSearch:
+    """Fit a readout for each γ, and keep the γ and update with the highest spike accuracy on the validation data.
+
+    Among equals, `accuracy` and then `mp_accuracy` decide, then the later update and the larger γ.
+    """
+    if not (gammas := tuple(gammas)):
+        raise ValueError("gammas must hold at least one value")
+    training = Samples.survey([(features, y)], distributed)
+    validation = Samples.survey([(validation_features, validation_y)], distributed, training.width)
+    if unknown := sorted(set(validation.classes.tolist()) - set(training.classes.tolist())):
+        raise ValueError(f"the validation data has classes that the training data lacks: {unknown[:10]}")
+    histories = solve(training, gammas, rho, beta, max_iter)
+    curves = _validate(replace(validation, classes=training.classes), histories)
+
+    def merit(choice: tuple[int, int]) -> tuple[float, ...]:
+        g, update = choice
+        scores = curves[g][update]
+        return scores.spike_accuracy, scores.accuracy, scores.mp_accuracy, update, gammas[g]
+
+    choices = [max(((g, update) for update in range(max_iter)), key=merit) for g in range(len(gammas))]
+    g, update = max(choices, key=merit)
+    history = History(**{name: values[: update + 1] for name, values in vars(histories[g]).items()})
+    best = SCMClassifier(gammas[g], rho, beta, update + 1)._adopt(training.classes, history)
+    return GammaSearch(best, gammas, tuple(curves[g][update] for g, update in choices), curves, tuple(histories))
+
+
+def _validate(samples: Samples, histories: list[History]) -> tuple[tuple[Scores, ...], ...]:
+    """The scores of every iterate, from one pass."""
+    z = np.array([np.dstack([history.coef, history.intercept]) for history in histories])
+    gammas, updates, classes, _ = z.shape
+    tallies, fault = np.zeros((gammas * updates, 6), np.int64), np.zeros(1, np.int64)
+    with one_blas_thread():
+        for piece, targets in samples.read(gammas * updates * classes):
+            counts, potential, *_ = sweep(piece, targets, z)
+            fault += not np.isfinite(potential).all()
+            tallies += tally_readouts(counts, potential, targets, classes)
+    if add_up(fault, samples.distributed).any():
+        raise ValueError("the validation features hold NaN or infinity")
+    totals = add_up(tallies, samples.distributed).reshape(gammas, updates, -1)
+    return tuple(tuple(map(Scores.from_tally, curve)) for curve in totals)
