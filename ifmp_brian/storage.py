@@ -25,14 +25,21 @@ def check_destination(path: Path, force: bool, *, folder: bool) -> None:
         raise PermissionError(f"cannot write {path}: {nearest} is not a writable folder")
 
 
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a draft with `path`'s name to write. It becomes `path` in one step, and only if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
+        draft = Path(folder, path.name)
+        yield draft
+        draft.replace(path)
+
+
 def write_archive(path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
     """Write an .npz file in one step: a failure leaves what was at `path`."""
     text = json.dumps({"kind": kind, "version": version, **header}, default=lambda value: value.tolist())
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        draft = Path(folder, "draft.npz")
-        np.savez_compressed(draft, allow_pickle=False, header=text, **arrays)
-        draft.replace(path)
+    with replacing(path) as draft, draft.open("wb") as file:
+        np.savez_compressed(file, allow_pickle=False, header=text, **arrays)
 
 
 @contextmanager
