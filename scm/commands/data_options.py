@@ -20,9 +20,10 @@ def add_layout_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--columns", metavar="ORDER", help="the order of unnamed columns, such as txyp; _ skips one")
     group.add_argument("--time-unit", choices=["s", "ms", "us", "ns"], help="of times in text and NumPy files")
     group.add_argument("--sensor", type=width_by_height, metavar="WxH", help="the camera's size, such as 346x260")
+    group.add_argument("--camera", type=int, metavar="N", help="the stream to read, of an AEDAT file with several")
 
 
 def layout_of(options: argparse.Namespace) -> "EventLayout":
     from scm.events import EventLayout
 
-    return EventLayout(options.columns, options.time_unit, options.sensor)
+    return EventLayout(options.columns, options.time_unit, options.sensor, options.camera)

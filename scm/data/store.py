@@ -30,9 +30,7 @@ class FrameStream:
 def write_frames(file: IO[bytes], folder: Path, stream: FrameStream) -> None:
     """Plain writes, because a full disk kills a process that writes through a memory map."""
     if (needed := math.prod(stream.shape)) > (free := shutil.disk_usage(folder).free):
-        raise OSError(
-            ENOSPC, f"frames of shape {stream.shape} need {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} is free"
-        )
+        raise OSError(ENOSPC, f"shape {stream.shape} needs {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB is free")
     dtype = None
     for block in stream.blocks:
         wider = np.promote_types(block.dtype if dtype is None else dtype, block.dtype)

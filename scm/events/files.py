@@ -5,22 +5,60 @@ from pathlib import Path
 
 from numpy import ndarray
 
+from scm.events.aedat import MAGIC, read_aedat
+from scm.events.arrays import read_mat, read_numpy
 from scm.events.layout import MAX_SIDE, EventLayout, checked_size
 from scm.events.nmnist import read_bin
+from scm.events.prophesee import read_prophesee
 from scm.events.recording import Decoded, Recording, check_inside, in_time_order
+from scm.events.text import holds_events, read_text
 
-_DECODERS: dict[str, Callable[[Path, EventLayout], Decoded]] = {".bin": read_bin}
+MAX_FILE_BYTES = 2**32
+
+Decoder = Callable[[Path, EventLayout], Decoded]
+_DECODERS: dict[str, Decoder] = {
+    **dict.fromkeys((".aedat", ".aedat2", ".aedat3", ".aedat4"), read_aedat),
+    **dict.fromkeys((".dat", ".raw"), read_prophesee),
+    ".bin": read_bin,
+    **dict.fromkeys((".npy", ".npz"), read_numpy),
+    ".mat": read_mat,
+    **dict.fromkeys((".csv", ".tsv", ".txt"), read_text),
+}
+# Recordings too, which must be refused rather than passed over as stray files.
+_UNREADABLE = (".h5", ".hdf5", ".es", ".bag")
+_LABEL_FILES = ("_bbox.npy", "_labels.csv")
+
+
+def _decoder(path: Path) -> Decoder:
+    if (size := path.stat().st_size) > MAX_FILE_BYTES:
+        raise ValueError(f"has {size:,} bytes, over the limit of {MAX_FILE_BYTES:,}: cut it into shorter recordings")
+    with path.open("rb") as file:
+        if file.read(len(MAGIC)) == MAGIC:  # jAER once wrote .dat
+            return read_aedat
+    if path.suffix.lower() not in _DECODERS:
+        raise ValueError(f"is in no format that can be read; those end in {', '.join(_DECODERS)}")
+    return _DECODERS[path.suffix.lower()]
+
+
+def _is_recording(path: Path) -> bool:
+    suffix = path.suffix.lower()
+    if path.name.endswith(_LABEL_FILES):
+        return False
+    return holds_events(path) if _DECODERS.get(suffix) is read_text else suffix in (*_DECODERS, *_UNREADABLE)
 
 
 def read_recording(path: str | Path, layout: EventLayout | None = None) -> Recording:
     """A recording's events and its sensor's size. `layout` settles what the file leaves open."""
     path, layout = Path(path), layout or EventLayout()
     try:
-        events, sensor = _DECODERS[path.suffix.lower()](path, layout)
+        events, sensor = _decoder(path)(path, layout)
         sensor = checked_size("its sensor", sensor) or layout.sensor
         check_inside(events, sensor or (MAX_SIDE, MAX_SIDE))
     except ValueError as error:
-        raise ValueError(f"{path}{' ' if str(error).startswith('is ') else ': '}{error}") from error
+        joint = ": " if str(error).startswith(("line ", "event ", "its ")) else " "
+        raise ValueError(f"{path}{joint}{error}") from error
+    except MemoryError:
+        raise ValueError(f"{path} does not fit in memory: cut it into shorter recordings") from None
     height, width = sensor or (int(events[axis].max(initial=-1)) + 1 for axis in "yx")
     return Recording(in_time_order(events), width, height, stated=sensor is not None)
 
@@ -43,6 +81,6 @@ def find_recordings(folder: Path) -> list[Path]:
         if path.is_dir():
             if not folder.resolve().is_relative_to(path.resolve()):  # a link may lead back up
                 found += find_recordings(path)
-        elif path.suffix.lower() in _DECODERS:
+        elif _is_recording(path):
             found.append(path)
     return found

@@ -16,6 +16,7 @@ class EventLayout:
     columns: str | None = None  # the order of unnamed columns, such as "txyp"; "_" skips one
     time_unit: str | None = None  # of text and NumPy files: "s", "ms", "us" or "ns"
     sensor: tuple[int, int] | None = None  # (height, width)
+    camera: int | None = None  # the stream to read, of an AEDAT file with several
 
     def __post_init__(self) -> None:
         if self.columns is not None:
@@ -25,6 +26,8 @@ class EventLayout:
             object.__setattr__(self, "columns", letters)
         if self.time_unit is not None:
             check_choice("time_unit", self.time_unit, MICROSECONDS)
+        if self.camera is not None:
+            check_count("camera", self.camera, least=0)
         object.__setattr__(self, "sensor", checked_size("sensor", self.sensor))
 
 

@@ -1,6 +1,5 @@
 """Pictures of a recording."""
 
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -8,6 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
+from ifmp_brian.storage import replacing
 from scm.events.recording import Recording
 
 _PANELS, _RATE_BINS, _MOST_PIXELS = 4, 100, 320
@@ -48,7 +48,5 @@ def save_picture(recording: Recording, title: str, path: Path) -> None:
         ax = plot_events(figure.add_subplot(grid[0, n]), part, recording.height, recording.width)
         ax.set(title=f"{edges[n] / 1e6:.3g} to {edges[n + 1] / 1e6:.3g} s", xlabel="x", ylabel="" if n else "y")
     plot_event_rate(figure.add_subplot(grid[1, :]), recording)
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent) as folder:
-        figure.savefig(draft := Path(folder, "draft"), format=path.suffix[1:].lower() or "png", dpi=120)
-        draft.replace(path)
+    with replacing(path) as draft:
+        figure.savefig(draft, format=path.suffix[1:].lower() or "png", dpi=120)

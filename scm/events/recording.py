@@ -39,7 +39,10 @@ def in_time_order(events: np.ndarray) -> np.ndarray:
 def unwrap(ticks: np.ndarray, bits: int) -> np.ndarray:
     """The readings of a counter of `bits` bits that starts again at 0. Small steps back stay steps back."""
     ticks = ticks.astype(np.int64)
-    ticks[1:] -= np.cumsum((np.diff(ticks) + (1 << bits - 1)) >> bits) << bits
+    steps, period = np.diff(ticks), 1 << bits
+    if (wraps := steps < -period // 2).any():
+        late = (steps > period - period // 256) & (np.cumsum(wraps) > 0)  # from before the wrap, but after it in order
+        ticks[1:] += (np.cumsum(wraps) - np.cumsum(late)) * period
     return ticks
 
 

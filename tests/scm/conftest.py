@@ -1,10 +1,59 @@
+import struct
+
 import pytest
 
 
 @pytest.fixture(scope="session", autouse=True)
 def private_data_folders(tmp_path_factory):
-    """The tests leave the user's frame cache and data sets alone."""
+    """The tests leave the user's frame cache and data sets alone, and download nothing."""
+
+    def refuse(*_, **__):
+        raise OSError("the tests are offline")
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("SCM_CACHE", str(tmp_path_factory.mktemp("frames")))
         patch.setenv("SCM_DATA", str(tmp_path_factory.mktemp("datasets")))
+        patch.setattr("urllib.request.urlopen", refuse)
         yield
+
+
+@pytest.fixture
+def frame_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SCM_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture(scope="session")
+def write_bin():
+    """Writes (x, y, t, p) tuples in N-MNIST's format."""
+
+    def write(path, events):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"".join(bytes([x, y]) + (p << 23 | t).to_bytes(3, "big") for x, y, t, p in events))
+        return path
+
+    return write
+
+
+@pytest.fixture(scope="session")
+def write_aedat4():
+    """Writes one list of (x, y, t, p) tuples for each camera, as uncompressed FlatBuffers."""
+
+    def write(path, *cameras, width=128, height=128):
+        node = (
+            '<node name="{}"><attr key="typeIdentifier" type="string">EVTS</attr><node name="info">'
+            f'<attr key="sizeX" type="int">{width}</attr><attr key="sizeY" type="int">{height}</attr></node></node>'
+        )
+        xml = f'<dv version="2.0"><node name="outInfo">{"".join(map(node.format, range(len(cameras))))}</node></dv>'
+        body = b""
+        for stream, events in enumerate(cameras):
+            packet = struct.pack("<I4s2x3HiII", 16, b"EVTS", 6, 8, 4, 6, 4, len(events))
+            packet += b"".join(struct.pack("<qhh?3x", t, x, y, p) for x, y, t, p in events)
+            body += struct.pack("<iII", stream, len(packet) + 4, len(packet)) + packet
+        size = 49 + len(xml)
+        header = struct.pack("<I4s6x5HiiIqI", 24, b"IOHE", 10, 20, 4, 12, 8, 10, 0, 12, 18 + size + len(body), len(xml))
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(b"#!AER-DAT4.0\r\n" + struct.pack("<I", size) + header + xml.encode() + b"\0" + body)
+        return path
+
+    return write

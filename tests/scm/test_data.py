@@ -2,42 +2,14 @@ import tarfile
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from tonic.datasets import NMNIST
 
-from scm import load_split, simulate_events, to_frames
-from scm.events import EVENT
-
-EVENTS = st.lists(st.tuples(st.integers(0, 4), st.integers(0, 2), st.integers(0, 2**40), st.integers(0, 1)))
+from scm import load_split, simulate_events
+from scm.data import EventLayout, Framing, load_recordings
 
 
-@given(EVENTS, st.integers(1, 12))
-def test_there_are_always_t_frames_and_no_event_is_lost(events, steps):
-    frames, wanted = to_frames(np.array(events, EVENT), steps, 3, 5), np.zeros((2, 3, 5))
-    for x, y, _, p in events:
-        wanted[p, y, x] += 1
-    assert frames.shape == (steps, 2, 3, 5)
-    np.testing.assert_array_equal(frames.sum(axis=0), wanted)
-
-
-def test_events_fall_into_equal_time_bins():
-    events = np.array([(0, 0, t, 1) for t in (100, 109, 110, 129, 130)], EVENT)
-    assert to_frames(events, 3, 1, 1)[:, 1].ravel().tolist() == [2, 1, 2]
-
-
-def test_a_hot_pixel_does_not_overflow():
-    assert to_frames(np.zeros(70_000, EVENT), 2, 1, 1).max() == 70_000
-
-
-def write_recording(path, events):
-    path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(b"".join(bytes([x, y]) + (p << 23 | t).to_bytes(3, "big") for x, y, t, p in events))
-
-
-def test_class_folders_load_in_any_letter_case_beside_hidden_files(tmp_path):
-    write_recording(tmp_path / "TRAIN/cat/1.bin", [(3, 1, 0, 1), (0, 0, 70_000, 0)])
-    write_recording(tmp_path / "TRAIN/dog/1.BIN", [(0, 0, 5, 1)] * 300)
+def test_class_folders_load_in_any_letter_case_beside_hidden_files(tmp_path, write_bin):
+    write_bin(tmp_path / "TRAIN/cat/1.bin", [(3, 1, 0, 1), (0, 0, 70_000, 0)])
+    write_bin(tmp_path / "TRAIN/dog/1.BIN", [(0, 0, 5, 1)] * 300)
     (tmp_path / "TRAIN/dog/._1.bin").write_bytes(b"resource fork")
     split = load_split(tmp_path, "train", steps=2)
     assert split.labels.tolist() == ["cat", "dog"]
@@ -75,22 +47,71 @@ def test_a_bad_shard_is_named(tmp_path, arrays, message):
         load_split(tmp_path, "train")
 
 
-def test_nmnist_loads_by_name_through_tonic(tmp_path, monkeypatch):
-    monkeypatch.setenv("SCM_DATA", str(tmp_path))
-    monkeypatch.setattr(NMNIST, "_check_exists", lambda _: True)
-    write_recording(tmp_path / "NMNIST/Test/7/1.bin", [(3, 1, 0, 1)])
-    split = load_split("NMNIST", "test")
-    assert (split.labels.tolist(), split.frames.shape, split.frames[0, 0, 1, 1, 3]) == (["7"], (1, 9, 2, 34, 34), 1)
+def test_shards_are_summed_down_as_their_recordings_would_be(tmp_path, write_bin, rng):
+    write_bin(tmp_path / "train/a/1.bin", rng.integers([7, 5, 1000, 2], size=(9000, 4)).tolist())
+    (tmp_path / "test").mkdir()
+    np.savez(tmp_path / "test/0.npz", frames=np.asfortranarray(load_split(tmp_path, "train", 2).frames), labels=["a"])
+    train = load_split(tmp_path, "train", framing=Framing(2, (2, 3)))
+    test = load_split(tmp_path, "test", framing=train.framing)
+    assert np.array_equal(test.frames, train.frames) and test.frames.sum() == 9000 and test.frames.max() > 255
+    with pytest.raises(ValueError, match=r"samples of shape \(2, 2, 5, 7\), where \(3, 2, 5, 7\)"):
+        load_split(tmp_path, "test", steps=3)
 
 
-def test_a_failed_download_says_which_file_goes_where(tmp_path, monkeypatch):
-    def offline(_):
-        raise OSError("no network")
+def test_formats_mix_and_stray_files_are_passed_over(tmp_path, write_bin, write_aedat4):
+    folder = tmp_path / "train/geste à gauche"
+    write_bin(folder / "0.bin", [(1, 2, 3, 1)])
+    write_aedat4(folder / "day 2/1.aedat4", [(1, 2, 3, 1)], width=40, height=30)
+    (folder / "2.csv").write_text("t,x,y,p\n3,1,2,1\n")
+    (folder / "3.csv").write_text("t,x,y,p\n")
+    for stray in (".DS_Store", "Thumbs.db", "README.txt", "0_bbox.npy", "1_labels.csv"):
+        (folder / stray).write_text("Recorded on 2 May\n")
+    (folder / "day 2/loop").symlink_to(folder)
+    split = load_split(tmp_path, "train")
+    assert split.framing == Framing(9, (30, 40), (30, 40), "time")
+    assert split.frames[:, 0, 1, 2, 1].tolist() == [1, 1, 0, 1]
+    assert split.details == {"variant": "recordings", "samples": 4, "used": 4, "classes": {"geste à gauche": 4}}
+    (folder / "4.h5").touch()
+    with pytest.raises(ValueError, match=r"4\.h5 is in no format"):
+        load_split(tmp_path, "train")
 
-    monkeypatch.setenv("SCM_DATA", str(tmp_path))
-    monkeypatch.setattr(NMNIST, "download", offline)
-    with pytest.raises(OSError, match=f"save https://.* as {tmp_path}/NMNIST/train.zip"):
-        load_split("NMNIST", "train")
+
+def test_frames_of_fixed_length_are_padded_to_the_longest_recording(tmp_path, write_bin):
+    write_bin(tmp_path / "train/a/1.bin", [(0, 0, 500, 1), (0, 0, 4500, 1)])
+    write_bin(tmp_path / "train/b/1.bin", [(0, 0, 7, 1)])
+    write_bin(tmp_path / "test/a/1.bin", [(0, 0, 0, 1), (0, 0, 9000, 1)])
+    train = load_split(tmp_path, "train", framing=Framing(bin_ms=2))
+    assert (train.frames[:, :, 1, 0, 0].tolist(), train.lengths.tolist()) == ([[1, 0, 1], [1, 0, 0]], [3, 1])
+    test = load_split(tmp_path, "test", framing=train.framing)
+    assert (test.frames.sum(), test.lengths.tolist(), test.details["longer_than_frames"]) == (2, [3], 1)
+    with pytest.raises(ValueError, match="over the limit"):
+        load_split(tmp_path, "train", framing=Framing(bin_ms=1e-12))
+
+
+def test_new_recordings_are_framed_as_the_training_ones_were(tmp_path, write_aedat4):
+    paths = [
+        write_aedat4(tmp_path / f"train/a/{n}.aedat4", [(1279, 719, n, 1)], width=1280, height=720) for n in (0, 1)
+    ]
+    train = load_split(tmp_path, "train")
+    assert train.frames.shape == (2, 9, 2, 72, 128) and train.frames[0, 0, 1, 71, 127] == 1
+    new = load_recordings([paths[1], tmp_path / "train"], train.framing)
+    assert new.labels.tolist() == [str(paths[n]) for n in (1, 0, 1)]
+    assert np.array_equal(new.frames[1:], train.frames)
+    (tmp_path / "empty").mkdir()
+    with pytest.raises(FileNotFoundError, match="empty holds no recordings"):
+        load_recordings(tmp_path / "empty", train.framing)
+
+
+def test_a_recording_of_another_sensor_is_refused(tmp_path, write_bin, write_aedat4):
+    framing = Framing(2, (32, 32), (128, 128))
+    with pytest.raises(ValueError, match="comes from a 64x48 sensor, but the frames are for one of 128x128"):
+        load_recordings(write_aedat4(tmp_path / "a.aedat4", [], width=64, height=48), framing)
+    with pytest.raises(ValueError, match="needs a sensor of at least 201x1"):
+        load_recordings(write_bin(tmp_path / "a.bin", [(200, 0, 0, 0)]), framing)
+    small = write_bin(tmp_path / "a.bin", [(33, 33, t, 0) for t in range(1000)])
+    with pytest.raises(ValueError, match=r"within 34x34 of the 128x128 sensor.*--sensor 128x128"):
+        load_recordings(small, framing)
+    assert load_recordings(small, framing, EventLayout(sensor=(128, 128))).frames[0, :, 0, 8, 8].sum() == 1000
 
 
 def test_real_recordings_keep_every_event_and_match_the_published_frames(real_data, tmp_path):

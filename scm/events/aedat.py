@@ -1,0 +1,149 @@
+"""iniVation's AEDAT formats. tonic's readers of 2.0 and 3.1 take frame, IMU and sync records for events."""
+
+import re
+import struct
+from collections.abc import Collection, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from ifmp_brian.requirements import require_extra
+from scm.events.layout import EventLayout
+from scm.events.recording import Decoded, pack, records, unwrap
+
+MAGIC = b"#!AER-DAT"
+_HEADER_END = re.compile(rb"#(End Of ASCII Header|!END-HEADER)\r?\n")
+# A DAVIS event may begin with "#" too, but its fourth byte is zero.
+_HEADER_LINES = re.compile(rb"(?:#\r\n|#(?!..\0)[^\n]*\n)*+", re.DOTALL)
+_LONGEST_HEADER = 2**22
+_DVS128 = "dvs128|tmpdiff128"
+_CHIPS = {
+    "davis240|sbret[12]0|dvs240": (180, 240),
+    "davis346": (260, 346),
+    "davis(het|rgbw?)?640|dvs640|dvxplorer$": (480, 640),
+    "davis208": (192, 208),
+    f"davis128|{_DVS128}": (128, 128),
+}
+_PACKET = struct.Struct("<hhiiiiii")
+_SPECIAL, _POLARITY, _TIMESTAMP_RESET = 0, 1, 1
+
+
+def read_aedat(path: Path, layout: EventLayout) -> Decoded:
+    with path.open("rb") as file:
+        first = file.readline(32)
+    if not (first.startswith(MAGIC) and first.endswith(b"\n")):
+        raise ValueError(f"is cut short or is no AEDAT file: it does not start with a line such as {MAGIC.decode()}2.0")
+    version = first[len(MAGIC) :].strip().decode("latin-1")
+    if version == "4.0":
+        return _read_4(path, layout)
+    if version not in ("1.0", "2.0", "3.0", "3.1"):
+        raise ValueError(f"is AEDAT {version!r}, and only 1.0 to 4.0 can be read")
+    data = path.read_bytes()
+    marked = _HEADER_END.search(data, 0, _LONGEST_HEADER)
+    start = (marked or _HEADER_LINES.match(data)).end()  # type: ignore[union-attr]
+    if not marked and (version == "3.1" or re.match(rb"#(?!..\0)", data[start : start + 4], re.DOTALL)):
+        raise ValueError("is cut short in its header")
+    read = _read_3 if version.startswith("3") else _read_2
+    return read(data[:start].decode("latin-1").lower(), memoryview(data)[start:], version, layout)
+
+
+def _sensor_of(chip: str) -> tuple[int, int] | None:
+    return next((size for pattern, size in _CHIPS.items() if re.search(pattern, chip)), None)
+
+
+def _read_2(header: str, body: memoryview, version: str, layout: EventLayout) -> Decoded:
+    """Addresses mean what jAER, which writes them, takes them for: x from the right and y from the bottom."""
+    raw = records(body, np.dtype([("address", ">u2" if version == "1.0" else ">u4"), ("t", ">u4")]))
+    address = raw["address"].astype(np.uint32)
+    chip = "".join(re.findall(r"aechip: *(\S+)", header)[:1]).rpartition(".")[2]
+    sensor = _sensor_of(chip)
+    if "cochlea" in chip:
+        raise ValueError(f"comes from the chip {chip!r}, which is no camera")
+    if re.search(_DVS128, chip) or (not sensor and address.max(initial=0) < 2**16):
+        sensor, kept = (128, 128), address < 2**15  # higher bits mark sync pulses
+        address, stray = address[kept], np.count_nonzero(address >> 16)
+        # ON is a clear bit in jAER and in iniVation's driver, although the format's page says the opposite.
+        x, y, p = address >> 1 & 0x7F, address >> 8, ~address & 1
+    else:
+        kept = address & 0x8000_0400 == 0  # those bits mark frame or IMU samples, and external pulses
+        address = address[kept]
+        x, y, p, stray = address >> 12 & 0x3FF, address >> 22, address >> 11 & 1, np.count_nonzero(address & 0x3FF)
+        fitting = (s for s in _CHIPS.values() if y.max(initial=0) < s[0] and x.max(initial=0) < s[1])
+        sensor = sensor or layout.sensor or next(fitting, None)
+    if 2 * stray > len(raw) or not sensor:
+        raise ValueError(f"has addresses that do not fit {f'its chip {chip!r}' if chip else 'a DVS128 or a DAVIS'}")
+    ticks = raw["t"][kept]
+    # jAER's clock runs on through the negative numbers, and other recorders' starts again after 31 bits.
+    events = pack(x, y, unwrap(ticks, 32 if ticks.max(initial=0) >> 31 else 31), p)
+    events["x"], events["y"] = sensor[1] - 1 - events["x"], sensor[0] - 1 - events["y"]
+    return events, sensor
+
+
+def _packets(body: memoryview) -> Iterator[tuple[int, int, int, np.ndarray]]:
+    """The type, source, timestamp overflow and valid (data, time) pairs of each special or polarity packet."""
+    end = 0
+    while end < len(body):
+        if (start := end + _PACKET.size) > len(body):
+            raise ValueError("is cut short in a packet's header")
+        kind, source, size, _, overflow, capacity, number, _ = _PACKET.unpack_from(body, end)
+        if kind < 0:
+            raise ValueError("is damaged or has compressed packets: convert it to AEDAT 4 with DV")
+        if size <= 0 or not 0 <= number <= capacity or (kind in (_SPECIAL, _POLARITY) and size != 8):
+            raise ValueError(f"is damaged: a packet claims {number} of {capacity} events of {size} bytes")
+        if (end := start + capacity * size) > len(body):
+            raise ValueError("is cut short in its last packet")
+        if kind in (_SPECIAL, _POLARITY):
+            pairs = np.frombuffer(body, "<u4", 2 * number, start).reshape(-1, 2)
+            yield kind, source, overflow, pairs[pairs[:, 0] & 1 == 1]
+
+
+def _read_3(header: str, body: memoryview, version: str, layout: EventLayout) -> Decoded:
+    packets = list(_packets(body))
+    camera = _choose({source for kind, source, *_ in packets if kind == _POLARITY} or {layout.camera or 0}, layout)
+    words, times, origin = [np.empty(0, np.uint32)], [np.empty(0, np.int64)], 0
+    for kind, source, overflow, pairs in packets:
+        if source != camera or not len(pairs):
+            continue
+        if kind == _POLARITY:
+            words.append(pairs[:, 0])
+            times.append(pairs[:, 1].astype(np.int64) + (origin + (overflow << 31)))
+        elif (pairs[:, 0] >> 1 & 0x7F == _TIMESTAMP_RESET).any():
+            origin = int(times[-1].max(initial=0))
+    # A file that was logged again names its camera among the earlier sources.
+    chips = re.findall(rf"#source {camera}: *(\S+)", header) + re.findall(r"#-source \d+: *(\S+)", header)
+    sensor = next(filter(None, map(_sensor_of, chips)), layout.sensor)
+    word = np.concatenate(words)
+    events = pack(word >> 17, word >> 2 & 0x7FFF, np.concatenate(times), word >> 1 & 1)
+    if version == "3.0":
+        if not sensor:
+            raise ValueError("counts rows from the bottom of a sensor that it does not name: pass --sensor")
+        events["y"] = sensor[0] - 1 - events["y"]
+    return events, sensor
+
+
+def _read_4(path: Path, layout: EventLayout) -> Decoded:
+    require_extra("dvs", "aedat")
+    import aedat
+
+    try:
+        decoder = aedat.Decoder(str(path))
+        streams = {n: stream for n, stream in decoder.id_to_stream().items() if stream["type"] == "events"}
+        camera = _choose(streams, layout)
+        parts = [packet["events"] for packet in decoder if packet["stream_id"] == camera]
+    except BaseException as error:
+        # A panic in Rust has a class that cannot be imported, and is no Exception.
+        if not isinstance(error, RuntimeError) and type(error).__name__ != "PanicException":
+            raise
+        raise ValueError(f"is cut short or damaged: {' '.join(str(error).split())}") from error
+    fields = (np.concatenate([part[name] for part in parts] or [[]]) for name in ("x", "y", "t", "on"))
+    return pack(*fields), (streams[camera]["height"], streams[camera]["width"])
+
+
+def _choose(cameras: Collection[int], layout: EventLayout) -> int:
+    if len(cameras) == 1:
+        return min(cameras)
+    if not cameras:
+        raise ValueError("has no stream of events")
+    if layout.camera not in cameras:
+        raise ValueError(f"has events from the cameras {sorted(cameras)}: choose one with --camera")
+    return layout.camera

@@ -1,0 +1,93 @@
+"""Events saved from NumPy or MATLAB: a structured array, a table, or an array for each field."""
+
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from scm.events.columns import events_from_columns, named_columns
+from scm.events.layout import EventLayout
+from scm.events.recording import EVENT, Decoded
+
+_DAMAGE = (
+    ValueError,
+    TypeError,
+    LookupError,
+    EOFError,
+    SyntaxError,
+    tokenize.TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+_ASL_FIELDS, _ASL_SENSOR = {"x", "y", "ts", "pol"}, (180, 240)
+
+
+def read_numpy(path: Path, layout: EventLayout) -> Decoded:
+    try:
+        if path.suffix.lower() == ".npy":
+            # Mapped, so that a damaged header cannot claim all memory.
+            arrays = {"events": np.asarray(np.lib.format.open_memmap(path, "r"))}
+        else:
+            with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+                arrays = {name: np.asarray(array) for name, array in archive.items()}
+    except _DAMAGE as error:
+        raise ValueError(f"is cut short, or is no NumPy file of plain numbers: {error}") from error
+    return _decode(arrays, layout)
+
+
+def read_mat(path: Path, layout: EventLayout) -> Decoded:
+    from scipy.io import loadmat
+    from scipy.io.matlab import MatReadError
+
+    with path.open("rb") as file:
+        try:
+            arrays = {name: np.asarray(array) for name, array in loadmat(file).items() if not name.startswith("__")}
+        except (*_DAMAGE, MatReadError, OSError, NotImplementedError) as error:
+            raise ValueError(f"is cut short, or is no MATLAB file of version 7 or before: {error}") from error
+    events, sensor = _decode(arrays, layout)
+    height, width = _ASL_SENSOR
+    if arrays.keys() == _ASL_FIELDS and (events["y"] < height).all() and (events["x"] < width).all():
+        sensor = layout.sensor or _ASL_SENSOR
+        events["y"] = sensor[0] - 1 - events["y"]  # ASL-DVS counts rows from the bottom
+    return events, sensor
+
+
+def _decode(arrays: Mapping[str, np.ndarray], layout: EventLayout) -> Decoded:
+    sides = [arrays[side] for side in ("height", "width") if side in arrays and arrays[side].size == 1]
+    sensor = (int(sides[0].item()), int(sides[1].item())) if len(sides) == 2 else None
+    if len(named_columns(list(arrays))) < 4:
+        if len(arrays) != 1 and "events" not in arrays:
+            raise ValueError(f"holds the arrays {list(arrays)}, but needs t, x, y and p, or one named events")
+        table = arrays.get("events", next(iter(arrays.values())))
+        if table.size == 0:
+            return np.empty(0, EVENT), sensor
+        if not table.dtype.names:
+            return _from_columns(_columns_of(table, layout), [], layout), sensor
+        arrays = {name: table[name] for name in table.dtype.names}
+        if table.shape == (1, 1) and table.dtype.hasobject:  # a MATLAB struct
+            arrays = {name: np.asarray(field[0, 0]) for name, field in arrays.items()}
+    names = list(arrays)
+    if len(order := named_columns(names)) == 4:
+        names = [names[n] for n in order.values()]
+        if arrays[names[0]].dtype.kind in "iu":  # as tonic and the camera makers' libraries give them
+            layout = replace(layout, time_unit=layout.time_unit or ("us" if (arrays[names[0]] < 1e17).all() else "ns"))
+    return _from_columns([arrays[name].ravel() for name in names], names, layout), sensor
+
+
+def _columns_of(table: np.ndarray, layout: EventLayout) -> list[np.ndarray]:
+    count = len(layout.columns or "txyp")
+    table = np.atleast_2d(table)
+    if table.ndim != 2 or min(table.shape) > 2 * count:
+        raise ValueError(f"holds an array of shape {table.shape}, not a table with a row for each event")
+    return list(table if table.shape[1] != count and len(table) == count else table.T)
+
+
+def _from_columns(columns: list[np.ndarray], names: list[str], layout: EventLayout) -> np.ndarray:
+    if any(column.dtype.kind not in "biuf" or len(column) != len(columns[0]) for column in columns):
+        found = ", ".join(f"{len(column)} of {column.dtype}" for column in columns[:8])
+        raise ValueError(f"needs columns of numbers of one length, but has {found}")
+    return events_from_columns(columns, names, layout, "event {}".format)
