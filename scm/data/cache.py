@@ -113,7 +113,8 @@ def _prune(folder: Path, origin: str, state: str) -> None:
         if (path in own and path not in kept) or time.time() - when > _UNUSED_S:
             with suppress(OSError):
                 path.unlink()
-    for draft in folder.glob("??.frames-draft"):
+    # On NFS, closing our own lock file a second time would release it.
+    for draft in (path for path in folder.glob("??.frames-draft") if path.stem != origin[:2]):
         with suppress(OSError), draft.with_suffix(".frames-lock").open("w") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
             draft.unlink()

@@ -28,7 +28,7 @@ def _plain(steps: int, height: int, width: int) -> Framing:
 
 def frame_events(events: np.ndarray, framing: Framing) -> np.ndarray:
     """As `to_frames`, for a framing with steps and a size. With `bin_ms`, the last frame takes all later events."""
-    shape = framing.shape
+    events, shape = events.reshape(-1), framing.shape  # tonic's ASL-DVS events come as a column
     sensor, counts = framing.sensor or shape[2:], np.zeros(shape, np.uint8)
     if len(events) == 0:
         return counts

@@ -119,17 +119,27 @@ def _fetch(name: str, split: str, root: Path, folder: Path) -> list[Path]:
     published, dataset = DATASETS[name], getattr(tonic.datasets, name)
     prefix, options = (f"{split}_", {"train": split == "train"}) if published.folders else ("", {})
     archive = root / getattr(dataset, f"{prefix}filename")
+    unfinished = root / f".unpacking-{archive.name}"
     remedy = f"save {getattr(dataset, f'{prefix}url')} as {archive}"
     with locked(str(root)):
         # tonic would download again for someone who has deleted the archive after unpacking it.
-        if (paths := unpacked()) and (not archive.exists() or len(paths) >= _complete(published, split)):
+        if (paths := unpacked()) and not archive.exists():
             return paths
+        if unfinished.exists():  # tonic takes a tenth of the files for all of them
+            dataset = type(name, (dataset,), {"_check_exists": lambda _: False})
+        elif len(paths) >= _complete(published, split):
+            return paths
+        with suppress(OSError):
+            root.mkdir(parents=True, exist_ok=True)
+            unfinished.touch()
         try:
             # tonic ends by making its own list of the files, which fails on stray ones and is not needed.
             with redirect_stdout(sys.stderr), suppress(ValueError, KeyError):
                 dataset(str(root.parent), **options)
         except (OSError, RuntimeError, EOFError, HTTPException, zipfile.BadZipFile, tarfile.TarError) as error:
             raise OSError(f"tonic could not get {name} ({error}): {remedy}") from error
+        with suppress(OSError):
+            unfinished.unlink()
     if not (paths := unpacked()):
         raise FileNotFoundError(f"{folder} has no {published.suffix} recordings: {remedy}")
     return paths

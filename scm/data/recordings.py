@@ -12,7 +12,7 @@ from scm.data.frames import frame_events
 from scm.data.framing import Framing
 from scm.data.store import FrameStream
 from scm.events import EventLayout, Recording, read_recording
-from scm.events import read_events as read_events
+from scm.events import read_events as read_events  # scm.data offers it, and its stub cannot look upwards
 from scm.events.layout import size_text
 
 _ENOUGH_EVENTS = 1000

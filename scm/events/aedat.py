@@ -14,7 +14,7 @@ from scm.events.recording import Decoded, pack, records, unwrap
 MAGIC = b"#!AER-DAT"
 _HEADER_END = re.compile(rb"#(End Of ASCII Header|!END-HEADER)\r?\n")
 # A DAVIS event may begin with "#" too, but its fourth byte is zero.
-_HEADER_LINES = re.compile(rb"(?:#\r\n|#(?!..\0)[^\n]*\n)*+", re.DOTALL)
+_HEADER_LINES = re.compile(rb"(?:#\r\n|#(?!..\0)[^\n]*\n)*", re.DOTALL)
 _LONGEST_HEADER = 2**22
 _DVS128 = "dvs128|tmpdiff128"
 _CHIPS = {
@@ -144,6 +144,6 @@ def _choose(cameras: Collection[int], layout: EventLayout) -> int:
         return min(cameras)
     if not cameras:
         raise ValueError("has no stream of events")
-    if layout.camera not in cameras:
+    if layout.camera is None or layout.camera not in cameras:
         raise ValueError(f"has events from the cameras {sorted(cameras)}: choose one with --camera")
     return layout.camera

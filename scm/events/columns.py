@@ -67,7 +67,8 @@ def events_from_columns(
             row = int(np.argmax(misfits))
             raise ValueError(f"{place(row)}, column {n + 1}: {columns[n][row]} is not {_RULES[role]}")
     t, x, y, p = (columns[order[role]] for role in "txyp")
-    unit = (_meaning(names[order["t"]], _UNITS) if names else None) or layout.time_unit or _infer_unit(t)
+    unit = (_meaning(names[order["t"]], _UNITS) if names else None) or layout.time_unit
+    unit = unit or _infer_unit(t, (int(x.max(initial=0)) + 1) * (int(y.max(initial=0)) + 1))
     return pack(x, y, _microseconds(t, unit), p > 0)
 
 
@@ -101,7 +102,7 @@ def _infer_order(columns: Sequence[np.ndarray], named: dict[str, int]) -> dict[s
     return orders[0]
 
 
-def _infer_unit(t: np.ndarray) -> str:
+def _infer_unit(t: np.ndarray, pixels: int) -> str:
     """Whole numbers are µs and fractions are seconds, unless the values make that doubtful."""
     if len(t) == 0 or (span := float(t.max()) - float(t.min())) == 0:
         return "ns" if len(t) and t[0] > 1e17 else "us"
@@ -109,7 +110,8 @@ def _infer_unit(t: np.ndarray) -> str:
     if t.dtype.kind != "f" or (t == np.floor(t)).all():
         if first > 1e14:  # a date
             return "ns" if first > 1e17 else "us"
-        crowded, sparse = span < min(len(t) / 2, 20_000), span > max(1e4 * len(t), 6e7)
+        rate = len(t) / span * 1e6  # events a second, if these are µs
+        crowded, sparse = rate > max(2e6, 300 * pixels), rate < 100 and span > 6e7
         if not (1e12 < first < 4e12 or (many and (crowded or sparse))):
             return "us"
     else:

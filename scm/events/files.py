@@ -40,7 +40,7 @@ def _decoder(path: Path) -> Decoder:
     return _DECODERS[path.suffix.lower()]
 
 
-def _is_recording(path: Path) -> bool:
+def _is_recording(path: Path) -> bool | None:
     suffix = path.suffix.lower()
     if path.name.endswith(_LABEL_FILES):
         return False
@@ -76,11 +76,13 @@ def visible(folder: Path) -> list[Path]:
 
 def find_recordings(folder: Path) -> list[Path]:
     """The recordings in and below `folder`, in order of name."""
+    verdicts = {path: path.is_dir() or _is_recording(path) for path in visible(folder)}
+    suffixes = {path.suffix for path, verdict in verdicts.items() if verdict}
     found = []
-    for path in visible(folder):
-        if path.is_dir():
-            if not folder.resolve().is_relative_to(path.resolve()):  # a link may lead back up
-                found += find_recordings(path)
-        elif _is_recording(path):
-            found.append(path)
+    for path, verdict in verdicts.items():
+        if not path.is_dir():
+            # A blank text file is an empty recording only among others of its kind.
+            found += [path] if verdict or (verdict is None and path.suffix in suffixes) else []
+        elif not folder.resolve().is_relative_to(path.resolve()):  # a link may lead back up
+            found += find_recordings(path)
     return found

@@ -12,7 +12,7 @@ from scm.events.layout import EventLayout
 from scm.events.recording import Decoded, pack, records, unwrap
 
 # Events may begin with "%" too, but not with a line of text.
-_HEADER = re.compile(rb"(?:(?!% end\r?\n)%(?:[ -~]{3}[^\0-\x08\n]*\n|[ -~]{0,2}\r?\n(?=%)))*+(?:% end\r?\n)?")
+_HEADER = re.compile(rb"(?:(?!% end\r?\n)%(?:[ -~]{3}[^\0-\x08\n]*\n|[ -~]{0,2}\r?\n(?=%)))*(?:% end\r?\n)?")
 _PLUGINS = {"gen4|imx6[34]": (720, 1280), "gen3": (480, 640), "genx320": (320, 320)}
 _EVT2_TYPES = np.isin(np.arange(16), (0x0, 0x1, 0x8, 0xA, 0xE, 0xF))
 _DAT_EVENTS = (b"\x00\x08", b"\x0c\x08")  # the type and size of "2D" and of contrast events
@@ -79,7 +79,7 @@ def _decode_evt2(words: np.ndarray) -> np.ndarray:
     """As in Prophesee's decoder, events before the first time word are left out: nothing says when they came."""
     marks = np.flatnonzero(words >> 28 == 0x8)
     at = np.flatnonzero(words >> 28 <= 0x1)
-    high = 0
+    high = np.zeros(1, np.int64)
     if len(marks):
         at = at[at > marks[0]]
         high = np.repeat(unwrap(words[marks] & 0xFFF_FFFF, 28), np.diff(np.searchsorted(at, marks), append=len(at)))

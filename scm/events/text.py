@@ -6,7 +6,7 @@ import warnings
 from array import array
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +17,7 @@ from scm.events.layout import EventLayout
 from scm.events.recording import EVENT, Decoded
 
 _DELIMITERS = (";", "\t", "|", ",", " ")
-_COMMENTS = ("#", "%", "//")
+_COMMENT = re.compile(r"\s*(%|//|```|#(?!([A-Z][A-Z/0]+[!?]?|#+)[,;\t]))")  # a spreadsheet's #N/A starts no comment
 _POLARITIES = {"true": "1", "on": "1", "false": "0", "off": "0"}
 _HEADER_WITHIN = 100
 # "240 180" heads the files of E2VID, and "%geometry:1280,720" those of Metavision.
@@ -70,7 +70,11 @@ def _read_head(path: Path) -> _Head:
         elif names := next(filter(_is_header, rows.values()), None):
             head.names = names
             continue
-        if line.lstrip().startswith(_COMMENTS):
+        if _COMMENT.match(line):
+            continue
+        if head.names and not re.search(r"\d", line):  # a row of units
+            units = max(rows.values(), key=len)[: len(head.names)]
+            head.names = [f"{name} {unit}".strip() for name, unit in zip_longest(head.names, units, fillvalue="")]
             continue
         numbers = {delimiter: sum(map(looks_numeric, row)) for delimiter, row in rows.items()}
         delimiter = max(_DELIMITERS, key=lambda d: (min(numbers[d], 3), numbers[d] - len(rows[d])))
@@ -86,15 +90,17 @@ def _is_header(cells: list[str]) -> bool:
     return len(cells) >= 4 and len(named_columns(cells)) >= (2 if len(cells) == 4 else 4)
 
 
-def holds_events(path: Path) -> bool:
-    """Whether a text file is a recording, if an empty or damaged one, and not someone's notes."""
+def holds_events(path: Path) -> bool | None:
+    """Whether a text file is a recording, if a damaged one, and not someone's notes. None if it is blank."""
     try:
         head = _read_head(path)
     except ValueError:
-        return b"\0" in path.read_bytes()[:100]  # a recording in UTF-16 must be refused, not passed over
+        # A recording in another encoding must be refused, not passed over.
+        with path.open("rb") as file:
+            return re.search(rb"(?m)^(-?[\d.]+[ ,;\t]+){3}-?\d", file.read(2**14).replace(b"\0", b"")) is not None
     if head.first and not head.names:
-        return len(_cells(next(_lines(path, head.first))[1], head.delimiter)) >= 4 or not head.titled
-    return bool(head.names) or not head.titled
+        return len(_cells(next(_lines(path, head.first))[1], head.delimiter)) >= 4
+    return bool(head.names) if head.names or head.titled else None
 
 
 def read_text(path: Path, layout: EventLayout) -> Decoded:
@@ -133,7 +139,7 @@ def _parse_plain(path: Path, head: _Head, width: int) -> np.ndarray | None:
 
 def _rows(path: Path, head: _Head) -> Iterator[tuple[int, list[str]]]:
     for number, line in _lines(path, head.first):
-        if not line.lstrip().startswith(_COMMENTS) and (cells := _cells(line, head.delimiter)) != head.names:
+        if not _COMMENT.match(line) and (cells := _cells(line, head.delimiter)) != head.names:
             yield number, cells
 
 

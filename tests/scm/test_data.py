@@ -63,9 +63,11 @@ def test_formats_mix_and_stray_files_are_passed_over(tmp_path, write_bin, write_
     write_bin(folder / "0.bin", [(1, 2, 3, 1)])
     write_aedat4(folder / "day 2/1.aedat4", [(1, 2, 3, 1)], width=40, height=30)
     (folder / "2.csv").write_text("t,x,y,p\n3,1,2,1\n")
-    (folder / "3.csv").write_text("t,x,y,p\n")
+    (folder / "3.csv").touch()
     for stray in (".DS_Store", "Thumbs.db", "README.txt", "0_bbox.npy", "1_labels.csv"):
         (folder / stray).write_text("Recorded on 2 May\n")
+    (folder / "blank.txt").touch()
+    (folder / "notes.txt").write_text("Enregistré le 2 mai", encoding="utf-16")
     (folder / "day 2/loop").symlink_to(folder)
     split = load_split(tmp_path, "train")
     assert split.framing == Framing(9, (30, 40), (30, 40), "time")

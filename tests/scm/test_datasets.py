@@ -81,6 +81,21 @@ def test_what_tonic_fetches_is_loaded_and_its_chatter_kept_off_standard_output(r
     assert capsys.readouterr().out == ""
 
 
+def test_an_interrupted_unpacking_is_done_again(root, write_bin, monkeypatch):
+    def unpack(_):
+        write_bin(root / "NMNIST/Test/0/1.bin", [])
+        if not (archive := root / "NMNIST/test.zip").exists():
+            archive.touch()
+            raise KeyboardInterrupt
+        write_bin(root / "NMNIST/Test/1/2.bin", [])
+
+    monkeypatch.setattr(tonic.Dataset, "download", unpack)
+    monkeypatch.setattr(tonic.Dataset, "_folder_contains_at_least_n_files_of_type", lambda *_: True)
+    with pytest.raises(KeyboardInterrupt):
+        load_split("NMNIST", "test")
+    assert load_split("NMNIST", "test").labels.tolist() == ["0", "1"]
+
+
 def test_an_unpacked_copy_loads_offline_and_refuses_a_model_of_another_sensor(root, write_bin):
     write_bin(root / "NMNIST/Train/7/1.bin", [(3, 1, 0, 1)])
     assert load_split("NMNIST", "train", size=(40, 40)).frames[0, 0, 1, 1, 3] == 1

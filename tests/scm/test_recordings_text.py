@@ -52,6 +52,7 @@ def test_any_text_raises_nothing_but_a_value_error(read, text, start):
         "# made by v2e\n# t [s] x y p\n0.001001 3 1 1\n# half way\n0.07 120 99 0\n0.170001 0 7 1\n",
         "# columns: y x t p\n1 3 1001 1\n99 120 70000 0\n7 0 170001 1\n",
         "t (µs),x,y,p\n1001,3,1,1\nt (µs),x,y,p\n70000,120,99,0\n170001,0,7,1\n",
+        "t,x,y,p\nms,px,px,\n1.001,3,1,1\n70,120,99,0\n170.001,0,7,1\n",
         "y,x,when,p\n1,3,1001,1\n99,120,70000,0\n7,0,170001,1\n",
         "1.001e+03 3.0e+00 1.0e+00 1.0e+00\n7.0e+04 1.2e+02 9.9e+01 0.0e+00\n1.70001e+05 0.0e+00 7.0e+00 1.0e+00\n",
     ],
@@ -90,6 +91,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read):
     [
         ("t,x,y,p\n1,2,3,1\n\n2,2", "line 4 has 2 values"),
         ("t,x,y,p\n1,2,3,1\n2,nan,3,1\n", "line 3, column 2"),
+        ("t,x,y,p\n#DIV/0!,2,3,1\n1,2,3,1\n", "line 2, column 1: '#DIV/0!' is not a number"),
         ("t,x,y,p\nnan,2,3,1\n", "line 2, column 1"),
         ("10000,two,3,1\n20000,2,3,1\n", "line 1, column 2: 'two' is not a number"),
         ("t,x,y,p\n1,2.5,3,1\n", "line 2, column 2: 2.5 is not a whole x"),
