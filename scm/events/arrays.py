@@ -14,14 +14,8 @@ from scm.events.layout import EventLayout
 from scm.events.recording import EVENT, Decoded
 
 _DAMAGE = (
-    ValueError,
-    TypeError,
-    LookupError,
-    EOFError,
-    SyntaxError,
-    tokenize.TokenError,
-    zipfile.BadZipFile,
-    zlib.error,
+    *(ValueError, TypeError, LookupError, EOFError, OSError, RuntimeError, SyntaxError),
+    *(tokenize.TokenError, zipfile.BadZipFile, zlib.error),
 )
 _ASL_FIELDS, _ASL_SENSOR = {"x", "y", "ts", "pol"}, (180, 240)
 
@@ -46,7 +40,7 @@ def read_mat(path: Path, layout: EventLayout) -> Decoded:
     with path.open("rb") as file:
         try:
             arrays = {name: np.asarray(array) for name, array in loadmat(file).items() if not name.startswith("__")}
-        except (*_DAMAGE, MatReadError, OSError, NotImplementedError) as error:
+        except (*_DAMAGE, MatReadError) as error:
             raise ValueError(f"is cut short, or is no MATLAB file of version 7 or before: {error}") from error
     events, sensor = _decode(arrays, layout)
     height, width = _ASL_SENSOR

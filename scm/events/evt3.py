@@ -23,7 +23,7 @@ def decode_evt3(words: np.ndarray) -> np.ndarray:
 def _decode(words: np.ndarray, highs: np.ndarray, table: np.ndarray) -> int:
     count = seen = high = low = y = x = polarity = 0
     for word in words:
-        kind, value = np.int64(word) >> 12, np.int64(word) & 0xFFF
+        kind, value = int(word) >> 12, int(word) & 0xFFF
         if kind == _ROW:
             y = value & 0x7FF
         elif kind == _TIME_LOW:
