@@ -2,17 +2,35 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/installed
 
-.PHONY: demo test bench figures
+# brian2cuda needs Python 3.12, so the CUDA tests have a small environment of their own, without torch.
+CUDA_ENV := .venv/cuda
+CUDA_PYTHON ?= $(shell for python in python3.12 "$$(pyenv prefix 3.12 2>/dev/null)/bin/python3.12" \
+	"$$(uv python find 3.12 2>/dev/null)"; do "$$python" -c '' 2>/dev/null && echo "$$python" && break; done)
+# Without nvcc or Python 3.12, make test leaves the CUDA tests out. CUDA=required makes that an error.
+CUDA ?= $(and $(shell command -v nvcc),$(CUDA_PYTHON))
+
+.PHONY: demo test test-cpu test-cuda test-gpu bench figures
 
 demo: $(INSTALLED)
 	$(BIN)/ifmp demo
 	$(BIN)/scm demo
 
 test: $(INSTALLED)
+	$(if $(CUDA),,@echo "Leaving out the CUDA tests: they need nvcc and Python 3.12.")
+	$(MAKE) --no-print-directory -j2 test-cpu $(if $(CUDA),test-cuda)
+
+test-cpu: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest
+	$(BIN)/pytest --ignore tests/cuda
+
+# It runs beside test-cpu, so its report is held back until the end.
+test-cuda: $(CUDA_ENV)/installed
+	report=$$($(CUDA_ENV)/bin/pytest -p no:cacheprovider tests/cuda 2>&1); status=$$?; printf '\n%s\n' "$$report"; exit $$status
+
+test-gpu: $(CUDA_ENV)/installed
+	TEST_ON_GPU=1 $(CUDA_ENV)/bin/pytest tests/cuda
 
 # make bench BENCH="ifmp --sizes small" runs a part.
 bench: $(INSTALLED)
@@ -25,4 +43,10 @@ $(INSTALLED): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Install Python 3.11 or 3.12, and name it: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --editable '.[dvs,dev]'
+	touch $@
+
+$(CUDA_ENV)/installed: pyproject.toml
+	$(if $(CUDA_PYTHON),,$(error Install Python 3.12, or name it: make CUDA_PYTHON=/path/to/python3.12))
+	"$(CUDA_PYTHON)" -m venv $(CUDA_ENV)
+	$(CUDA_ENV)/bin/pip install --quiet --editable '.[cuda]' hypothesis pytest
 	touch $@

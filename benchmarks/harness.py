@@ -116,6 +116,8 @@ def _started(name: str, setup: Setup) -> Iterator[_Contender]:
         try:
             yield _Contender(name, process.pid or 0, ours)
         finally:
+            ours.close()  # which lets it leave in good order, unless it is in the middle of a call
+            process.join(3)
             with suppress(ProcessLookupError):
                 os.killpg(process.pid or 0, signal.SIGKILL)
             process.kill()
@@ -134,6 +136,8 @@ def _serve(setup: Setup, pipe: Connection) -> None:
             start = time.perf_counter()
             result = call()
             pipe.send((time.perf_counter() - start, result))
+    except EOFError:
+        return
     except Exception:
         pipe.send(traceback.format_exc())
 

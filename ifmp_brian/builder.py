@@ -11,7 +11,7 @@ from typing import Any
 import brian2
 import numpy as np
 
-from ifmp_brian.functions import lookup_function, uniform_function
+from ifmp_brian.functions import lookup_function, stream_keys, uniform_function
 from ifmp_brian.runner import Buffer, Model, StepNetwork, numpy_target
 from ifmp_brian.stimulus import Stimulus
 from ifmp_brian.wiring import PROJECTIONS, Wiring
@@ -22,11 +22,11 @@ _INPUT = """
     arrivals : 1  # spikes in this step
     count : integer
     stream : integer (constant)
-    seed : integer (constant, shared)
+    key : integer (constant)
     period : integer (constant, shared)
 """
 _DRAW = {
-    "poisson": "arrivals = int(uniform(seed, stream, t_in_timesteps) < {rate})",
+    "poisson": "arrivals = int(uniform(key, stream, t_in_timesteps) < {rate})",
     "regular": "phase += {rate}\narrivals = floor(phase)\nphase -= arrivals",
 }
 _SCHEDULED_RATE = "lookup((t_in_timesteps % period) * N + i)"
@@ -53,7 +53,14 @@ _OUTPUT = """
 _CEILING = 16.0
 
 
-class _SinglePrecisionGroup(brian2.NeuronGroup):
+class SinglePrecisionGroup(brian2.NeuronGroup):
+    """Every real variable is float32: that doubles the speed, and resolves a rate to 1e-7."""
+
+    def __init__(self, size: int, model: str, **options: Any) -> None:
+        equations = brian2.Equations(model)
+        types = {name: np.float32 for name, equation in equations.items() if equation.var_type == "float"}
+        super().__init__(size, equations, method="euler", dtype=types, **options)
+
     def _check_for_invalid_states(self) -> None:
         with np.errstate(over="ignore"):  # Brian2 compares each variable with 1e50
             super()._check_for_invalid_states()
@@ -78,16 +85,8 @@ def build_network(wiring: Wiring, layout: Layout, dt: brian2.Quantity = brian2.m
 
     def add_group(name: str, equations: str, threshold: str, reset: str, each_step: str, **namespace: Any) -> None:
         size = wiring.sizes[name] * layout.copies
-        group = groups[name] = _SinglePrecisionGroup(
-            size,
-            equations,
-            "euler",
-            threshold=threshold,
-            reset=reset,
-            namespace=namespace,
-            dtype=_types(equations),
-            name=name,
-            **common,
+        group = groups[name] = SinglePrecisionGroup(
+            size, equations, threshold=threshold, reset=reset, namespace=namespace, name=name, **common
         )
         step = group.run_regularly(each_step, name=f"{name}_step", codeobj_class=common["codeobj_class"])
         stages[name] = [group.state_updater, step, group.thresholder["spike"], group.resetter["spike"]]
@@ -127,11 +126,6 @@ def build_network(wiring: Wiring, layout: Layout, dt: brian2.Quantity = brian2.m
     return network
 
 
-def _types(equations: str) -> dict[str, type]:
-    """Single precision for every real variable: it doubles the speed, and resolves a rate to 1e-7."""
-    return {n: np.float32 for n, e in brian2.Equations(equations).items() if e.var_type == "float"}
-
-
 def _copied(neurons: np.ndarray, copies: int) -> np.ndarray:
     return (neurons[:, None] * copies + np.arange(copies)).ravel().astype(np.int32)
 
@@ -142,15 +136,20 @@ def traced(wiring: Wiring, layout: Layout, group: str) -> list[int]:
     return [neuron - numbers.start for neuron in layout.membranes if neuron in numbers]
 
 
-def model_of(wiring: Wiring, layout: Layout) -> Model:
+def structure_of(wiring: Wiring) -> bytes:
+    """A hash of which neurons there are and how they connect, without the weights."""
     digest = hashlib.sha256(repr(wiring.sizes).encode())
     for name, projection in wiring.projections.items():
         digest.update(name.encode() + projection.pre.tobytes() + projection.post.tobytes())
+    return digest.digest()
+
+
+def model_of(wiring: Wiring, layout: Layout) -> Model:
     outputs = [f"{group}.count" for group in wiring.sizes]
     for group in wiring.sizes:
         outputs += [f"{group}_spikes.i", f"{group}_spikes.t"] if layout.spikes else []
         outputs += [f"{group}_trace.v"] if traced(wiring, layout, group) else []
-    return Model((digest.digest(), layout), tuple(outputs), lambda: build_network(wiring, layout))
+    return Model((structure_of(wiring), layout), tuple(outputs), lambda: build_network(wiring, layout))
 
 
 def parameters(wiring: Wiring, copies: int, floor: float) -> dict[str, np.ndarray]:
@@ -174,10 +173,7 @@ def stimulus_values(wiring: Wiring, stimulus: Stimulus, start: int, copies: int)
     rates[..., given.shape[-2] :, :] = wiring.train_rates[:, None]
     # A sample's noise depends on its place in the batch, and not on how the batch is cut into trials.
     streams = (start + np.arange(copies)) * size + np.arange(size)[:, None]
-    values = {
-        "inputs.stream": streams.astype(np.int32),
-        "inputs.seed": np.array(stimulus.seed).astype(np.int32),
-    }
+    values = {"inputs.stream": streams.astype(np.int32), "inputs.key": stream_keys(stimulus.seed, streams)}
     if stimulus.changing:
         return values | {"schedule": rates, "inputs.period": np.array(len(rates))}
     return values | {"inputs.rate": rates}

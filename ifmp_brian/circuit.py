@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ifmp_brian.builder import Layout, build_network, parameters, stimulus_values
+from ifmp_brian.limits import check_size
 from ifmp_brian.results import Simulation
 from ifmp_brian.runner import StepNetwork
 from ifmp_brian.scaling import SCALINGS, fit_scales
@@ -21,7 +22,6 @@ from ifmp_brian.wiring import wire
 
 # A silent rectifier winds down without end, and would answer late to an input that rises.
 FLOOR = 32.0
-MAX_BUILT_NEURONS = 20_000_000
 
 
 class Circuit:
@@ -43,6 +43,9 @@ class Circuit:
         self.inputs, self.scaling, self.dt = found[0], scaling, dt
         self.output = _on_neurons(output, self.inputs)
         self._populations = feeding(self.output)
+        layers = [population for population in self._populations if isinstance(population, Units)]
+        check_size(sum(units.size + units.terms.constant.size for units in layers), "neurons")
+        check_size(sum(units.terms.synapse_count + 3 * units.terms.constant.size for units in layers), "synapses")
         self._scales = fit_scales(self._populations, self.output, scaling)
         self.input_scale = self._scales[self.inputs]
         self.wiring = wire(self._populations, self._scales)
@@ -135,11 +138,8 @@ class Circuit:
         """
         stimulus, _ = self._stimulus(values, coding, seed)
         batch = len(stimulus.rates)
-        if batch * self.neuron_count > MAX_BUILT_NEURONS:
-            raise ValueError(
-                f"{batch * self.neuron_count:,} neurons are over the limit of {MAX_BUILT_NEURONS:,}: "
-                "build fewer samples at a time, or use simulate"
-            )
+        for count, what in ((self.neuron_count, "neurons"), (self.synapse_count, "synapses")):
+            check_size(batch * count, what, "build fewer samples at a time, or use simulate")
         network = build_network(self.wiring, Layout(batch, stimulus.coding, stimulus.changing), step_duration(self.dt))
         network.assign(parameters(self.wiring, batch, FLOOR) | stimulus_values(self.wiring, stimulus, 0, batch))
         return network

@@ -6,15 +6,17 @@ from brian2.codegen.generators.cpp_generator import c_data_type
 
 from ifmp_brian.runner import Buffer
 
-_UNIFORM = """
+MIX = """
 QUALIFIER inline uint32_t mix(uint32_t h) {
     h = (h ^ (h >> 16)) * 0x85ebca6bu;
     h = (h ^ (h >> 13)) * 0xc2b2ae35u;
     return h ^ (h >> 16);
 }
-QUALIFIER inline float uniform(uint32_t seed, uint32_t stream, uint32_t step) {
-    return int32_t(mix(mix(mix(stream * 0x9e3779b9u + seed) + step) + stream) >> 8) * (1.0f / 16777216);
-}
+"""
+_UNIFORM = f"""{MIX}
+QUALIFIER inline float uniform(uint32_t key, uint32_t stream, uint32_t step) {{
+    return int32_t(mix(mix(key + step) + stream) >> 8) * (1.0f / 16777216);
+}}
 """
 
 
@@ -25,13 +27,18 @@ def _mix(h: np.ndarray) -> np.ndarray:
     return h ^ (h >> 16)
 
 
-def _uniform(seed: np.ndarray, stream: np.ndarray, step: np.ndarray) -> np.ndarray:
-    seed, stream, step = (np.atleast_1d(value).astype(np.uint32) for value in (seed, stream, step))
-    return (_mix(_mix(_mix(stream * np.uint32(0x9E3779B9) + seed) + step) + stream) >> 8) / 2**24
+def stream_keys(seed: int, streams: np.ndarray) -> np.ndarray:
+    """Where in the hash's sequence each numbered stream of random numbers starts."""
+    return _mix(streams.astype(np.uint32) * np.uint32(0x9E3779B9) + np.uint32(seed)).view(np.int32)
+
+
+def _uniform(key: np.ndarray, stream: np.ndarray, step: np.ndarray) -> np.ndarray:
+    key, stream, step = (np.atleast_1d(value).astype(np.uint32) for value in (key, stream, step))
+    return (_mix(_mix(key + step) + stream) >> 8) / 2**24
 
 
 def uniform_function() -> brian2.Function:
-    """`uniform(seed, stream, step)`: a random number in [0, 1) that depends on its arguments alone.
+    """`uniform(key, stream, step)`: a random number in [0, 1) that depends on its arguments alone.
 
     Brian2's `rand()` draws from one sequence, which differs between back ends and cannot be vectorised.
     """
@@ -52,8 +59,6 @@ def lookup_function(table: Buffer) -> brian2.Function:
 
     function = brian2.Function(lookup, arg_units=[1], return_unit=1, arg_types=["integer"])
     function.implementations.add_implementation("numpy", lookup)
-    code = (
-        f"static inline {c_data_type(table.values.dtype)} lookup(int64_t at) {{ return _namespace{table.name}[at]; }}"
-    )
-    table.attach(function, "lookup", code)
+    code = f"inline {c_data_type(table.values.dtype)} lookup(int64_t at) {{ return _namespace{table.name}[at]; }}"
+    table.attach(function, "lookup", f"static {code}", f"__device__ {code}")
     return function

@@ -1,6 +1,7 @@
 """Arrays of log-domain values that spike trains carry. Nothing here knows of Brian2 or of rates."""
 
 import itertools
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from ifmp_brian.limits import check_size
 from ifmp_brian.validation import check_count, real_array
 
 _serials = itertools.count()
@@ -57,6 +59,11 @@ class Signal:
     def shape(self) -> tuple[int, ...]:
         return self.constant.shape
 
+    @property
+    def synapse_count(self) -> int:
+        """How many synapses it takes to feed these values to neurons."""
+        return sum(weights.nnz for weights in self.taps.values())
+
     def __repr__(self) -> str:
         return f"Signal(shape={self.shape})"
 
@@ -76,7 +83,11 @@ class Signal:
         return self.take(self.positions()[key])
 
     def broadcast_to(self, shape: tuple[int, ...]) -> "Signal":
-        return self if shape == self.shape else self.take(np.broadcast_to(self.positions(), shape))
+        if shape == self.shape:
+            return self
+        check_size(math.prod(shape), "neurons")
+        check_size(self.synapse_count * math.prod(shape) // max(self.constant.size, 1), "synapses")
+        return self.take(np.broadcast_to(self.positions(), shape))
 
     def __add__(self, other: "Signal | ArrayLike") -> "Signal":
         other = as_signal(other)
@@ -123,6 +134,7 @@ def as_signal(value: Signal | ArrayLike) -> Signal:
 def inputs(count: int, low: ArrayLike = 0.0, high: ArrayLike = 1.0) -> Signal:
     """A circuit's `count` inputs, whose values will lie between `low` and `high`."""
     check_count("count", count)
+    check_size(count, "neurons")
     lows, highs = (np.broadcast_to(real_array(n, v), count).copy() for n, v in (("low", low), ("high", high)))
     if (lows >= highs).any():
         at = np.argmax(lows >= highs)
@@ -160,5 +172,5 @@ def stack(signals: Sequence[Signal | ArrayLike], axis: int = -1) -> Signal:
     """Broadcast signals and constants to one shape, and join them along a new axis."""
     parts = [as_signal(signal) for signal in signals]
     shape = np.broadcast_shapes(*(part.shape for part in parts))
-    grown = [p.take(np.expand_dims(np.broadcast_to(p.positions(), shape), axis)) for p in parts]
+    grown = [p.take(np.expand_dims(p.positions(), axis)) for p in (part.broadcast_to(shape) for part in parts)]
     return concatenate(grown, axis)

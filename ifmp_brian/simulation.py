@@ -1,18 +1,18 @@
 """Run a wired circuit over a batch of samples."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from ifmp_brian.builder import Layout, model_of, parameters, stimulus_values, traced
+from ifmp_brian.fused import MOST_NEURONS, fused_model, fused_values
+from ifmp_brian.limits import check_size
 from ifmp_brian.progress import progress_bar
 from ifmp_brian.results import Recording
 from ifmp_brian.runner import Trial, run_trials, spike_steps
 from ifmp_brian.stimulus import Stimulus
 from ifmp_brian.wiring import Wiring
-
-MAX_RECORDED = 200_000_000
 
 
 @dataclass(frozen=True)
@@ -37,24 +37,27 @@ def count_spikes(
 ) -> Counts:
     """Simulate every sample from rest, and keep the counts of the output neurons numbered in `outputs`."""
     batch, neurons = len(stimulus.rates), sum(wiring.sizes.values())
-    recorded = batch * steps * (neurons * record + len(membranes))
-    if recorded > MAX_RECORDED:
-        raise ValueError(
-            f"recording {recorded:,} neuron steps is over the limit of {MAX_RECORDED:,}: use fewer samples or steps"
-        )
-    if backend == "cuda" and (recorded or stimulus.changing):
-        raise ValueError("the cuda back end takes constant rates and records nothing: use the cpp back end")
-    copies = 1 if recorded else _copies(backend, wiring, stimulus)
+    recorded = batch * int(steps) * (neurons * bool(record) + len(membranes))
+    check_size(recorded, "recorded neuron steps", "use fewer samples or steps")
+    # The runtime back end is always the plain network, against which the others are tested.
+    fuse = neurons <= MOST_NEURONS and not (recorded or stimulus.changing or backend == "runtime")
+    copies = 1 if recorded else _copies(backend, wiring, stimulus, fuse)
     layout = Layout(copies, stimulus.coding, stimulus.changing, record, membranes)
     starts = range(0, batch, copies)
-    trials = (Trial(steps, stimulus_values(wiring, stimulus, start, copies)) for start in starts)
+    values: Iterable[dict[str, np.ndarray]] = (stimulus_values(wiring, stimulus, start, copies) for start in starts)
+    if fuse:
+        model, shared = fused_model(wiring, copies, stimulus.coding), fused_values(parameters(wiring, 1, floor))
+        values = map(fused_values, values)
+    else:
+        model, shared = model_of(wiring, layout), parameters(wiring, copies, floor)
+    count_names = [name for name in model.outputs if "count" in name]
     fan_out = np.concatenate([wiring.fan_out(group) for group in wiring.sizes])
     found, recordings = np.zeros((batch, len(outputs) + 2), np.int64), []
-    results = run_trials(model_of(wiring, layout), parameters(wiring, copies, floor), trials, backend)
+    results = run_trials(model, shared, (Trial(steps, each) for each in values), backend)
     with progress_bar("Simulating", batch, "sample") as bar:
         for start, result in zip(starts, results, strict=True):
             rows = found[start : start + copies]
-            counts = np.concatenate([result[f"{group}.count"] for group in wiring.sizes])
+            counts = np.concatenate([result[name] for name in count_names])
             counts = counts.reshape(neurons, copies)[:, : len(rows)]
             rows[:] = np.vstack([counts[outputs], counts.sum(axis=0), fan_out @ counts]).T
             if recorded:
@@ -63,13 +66,15 @@ def count_spikes(
     return Counts(found[:, :-2], found[:, -2], found[:, -1], tuple(recordings))
 
 
-def _copies(backend: str, wiring: Wiring, stimulus: Stimulus) -> int:
+def _copies(backend: str, wiring: Wiring, stimulus: Stimulus, fused: bool) -> int:
     """How many samples one Brian2 network holds. A compiled one's must not depend on the batch."""
     neurons = sum(wiring.sizes.values())
     if backend == "runtime":
         return max(1, min(len(stimulus.rates), 2**20 // neurons))
     if backend == "cuda":
-        return max(1, min(1024, 2**22 // neurons))
+        return max(1, min(64 if stimulus.changing else 1024, 2**22 // neurons))
+    if fused:
+        return 256 if neurons <= 12 else 64
     # Copies fill the processor's vectors, unless wide layers do that already or copies would overflow its cache.
     wide_layers = neurons > 256 and wiring.sizes["outputs"] >= 16 * len(wiring.first)
     return 1 if stimulus.changing or wide_layers or neurons > 4096 else 64 if neurons <= 64 else 32

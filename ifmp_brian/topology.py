@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ifmp_brian.limits import check_size
 from ifmp_brian.signals import Population, Signal, concatenate, stack
 from ifmp_brian.validation import check_choice, check_number
 
@@ -42,6 +43,7 @@ def margin(terms: Signal, gamma: float, topology: str = "parallel", *, compensat
     rows = terms.positions().reshape(-1, terms.shape[-1])
     present = np.isfinite(terms.constant).reshape(rows.shape)
     fan_ins = present.sum(axis=1)
+    check_size(int(np.sum(fan_ins + 1 if topology == "parallel" else 3 * (fan_ins - 1))), "neurons")
     # Terms that are the logarithm of 0 get no neurons, so units can differ in their fan-in.
     outputs: list[Signal | np.ndarray] = []
     for fan_in in np.unique(fan_ins):

@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +8,9 @@ from hypothesis import settings
 from sklearn.datasets import load_iris
 
 from ifmp_brian import MarginSVC
+
+# `make test-cuda` has an environment for these.
+collect_ignore = [] if find_spec("brian2cuda") else ["cuda"]
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")

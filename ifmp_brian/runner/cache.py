@@ -1,15 +1,41 @@
-"""Compiled programs, kept on disk under the hash of their source."""
+"""Compiled programs, kept on disk.
+
+    <hash of the source>            a program
+    <hash of the model>.model/      a link to it, with its ports and connections; this spares generating the source
+
+Each is made under a lock and appears by one rename, so that no process sees it unfinished.
+"""
 
 import fcntl
 import functools
 import hashlib
+import io
+import json
 import os
-import platform
-import subprocess
+import pickle
+import shutil
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import astuple, dataclass
+from importlib.metadata import version
 from pathlib import Path
-from typing import NamedTuple
 
-from ifmp_brian.requirements import require_extra, require_tool
+from ifmp_brian.runner.compiler import Toolchain, compile_project, fingerprint, toolchain
+from ifmp_brian.runner.cpp_device import render
+from ifmp_brian.runner.model import Model
+from ifmp_brian.runner.project import Port, write_project
+
+_IMPORTED = time.time()
+_KEPT_SECONDS = 7 * 24 * 3600
+
+
+@dataclass(frozen=True)
+class Program:
+    path: Path
+    inputs: Sequence[Port]
+    outputs: Sequence[Port]
 
 
 def cache_folder() -> Path:
@@ -17,52 +43,99 @@ def cache_folder() -> Path:
     return Path(os.environ.get("IFMP_BRIAN_CACHE") or default).absolute()
 
 
-class Toolchain(NamedTuple):
-    make: str
-    compiler: str
-    architecture: str
+def load_program(model: Model, backend: str, inputs: tuple[str, ...]) -> Program:
+    """Generate and compile `model`, as far as this process or the cache has not done so."""
+    arguments = model, backend, inputs, toolchain(backend), cache_folder()
+    program = _program(*arguments)
+    if program.path.exists():
+        return program
+    _program.cache_clear()
+    return _program(*arguments)
 
 
-def toolchain(backend: str) -> Toolchain:
-    """What builds a project for this machine."""
-    remedy = "install make and g++ (on Debian: apt install build-essential), or use the runtime back end"
-    compiler = require_tool(os.environ.get("CXX") or "g++", remedy)
-    if backend == "cuda":
-        require_extra("cuda", "brian2cuda")
-        require_tool("nvcc", "install the CUDA toolkit and put its bin folder on PATH")
-    return Toolchain(require_tool("make", remedy), compiler, _ARCH[backend])
+@functools.lru_cache(maxsize=16)
+def _program(model: Model, backend: str, inputs: tuple[str, ...], tools: Toolchain, cache: Path) -> Program:
+    entry = cache / f"{_model_hash(model, backend, inputs, tools)}.model"
+    try:
+        cache.mkdir(parents=True, exist_ok=True)
+        with _locked(entry):
+            if not (entry / "main").exists():
+                _prune(cache)
+                _make_entry(entry, model, backend, inputs, tools)
+            os.utime(entry)
+            ports = json.loads((entry / "ports.json").read_bytes())
+    except OSError as error:
+        remedy = "IFMP_BRIAN_CACHE can name another folder"
+        raise OSError(f"cannot write to the build cache {cache}: {error.strerror or error}; {remedy}") from error
+    return Program(entry / "main", *([Port(*port) for port in side] for side in ports))
 
 
-_WIDE_VECTORS = " -mprefer-vector-width=512" if platform.machine() == "x86_64" else ""
-_ARCH = {"cpp": "-march=native" + _WIDE_VECTORS, "cuda": "-arch=native"}
+def _make_entry(entry: Path, model: Model, backend: str, inputs: tuple[str, ...], tools: Toolchain) -> None:
+    def serve(inputs: Sequence[Port], outputs: Sequence[Port]) -> str:
+        return render("serve.h", inputs=inputs, outputs=outputs)
+
+    draft = entry.with_suffix(".draft")
+    for leftover in (draft, entry):  # of a killed build, or of a program that was deleted
+        shutil.rmtree(leftover, ignore_errors=True)
+    try:
+        project, finished = draft / "project", draft / "entry"
+        finished.mkdir(parents=True)
+        ports = write_project(project, model, backend, inputs, serve, stored={})
+        (project / "static_arrays").rename(finished / "static_arrays")
+        (finished / "ports.json").write_text(json.dumps([list(map(astuple, side)) for side in ports]))
+        (finished / "main").symlink_to(Path("..", _compiled(project, tools, entry.parent).name))
+        finished.rename(entry)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+
+
+def _compiled(project: Path, tools: Toolchain, cache: Path) -> Path:
+    """The program for the sources in `project`, which is built unless the cache has it."""
+    digest = hashlib.sha256(fingerprint(tools))
+    for path in sorted(filter(Path.is_file, project.rglob("*"))):
+        digest.update(str(path.relative_to(project)).encode() + path.read_bytes())
+    program = cache / digest.hexdigest()[:32]
+    with _locked(program):
+        if not program.exists():
+            compile_project(project, tools, program.with_suffix(".log"))
+            (project / "main").rename(program)
+    return program
+
+
+def _model_hash(model: Model, backend: str, inputs: tuple[str, ...], tools: Toolchain) -> str:
+    build = model.build.func if isinstance(model.build, functools.partial) else model.build
+    makers = [_code_state(module.partition(".")[0]) for module in (__name__, build.__module__)]
+    stream = io.BytesIO()
+    pickler = pickle.Pickler(stream)
+    pickler.fast = True  # equal values then give equal bytes, whichever of their parts are one object
+    pickler.dump((model.key, model.outputs, inputs, backend, makers))
+    return hashlib.sha256(fingerprint(tools) + stream.getvalue()).hexdigest()[:32]
 
 
 @functools.cache
-def _machine(compiler: str) -> bytes:
-    """The compiler's version and the processor's features: a cluster's nodes share one home folder."""
-    command = [compiler, "-march=native", "-dM", "-E", "-x", "c++", os.devnull]
-    return b"".join(sorted(subprocess.run(command, capture_output=True, check=False).stdout.splitlines()))
+def _code_state(package: str) -> object:
+    """What changes when a builder's package is edited or upgraded. Code that no file shows matches nothing."""
+    module = sys.modules[package]
+    found = [path for folder in getattr(module, "__path__", []) for path in Path(folder).rglob("*")]
+    found = found or [Path(getattr(module, "__file__", None) or "")]
+    files = sorted((str(path), path.stat()) for path in found if "__pycache__" not in path.parts and path.is_file())
+    if not files or any(status.st_mtime > _IMPORTED for _, status in files):
+        return os.urandom(16)
+    return version("brian2"), [(name, status.st_size, status.st_mtime_ns) for name, status in files]
 
 
-def compiled(project: Path, tools: Toolchain) -> Path:
-    """The program for the sources in `project`, which is built unless the cache has it."""
-    digest = hashlib.sha256(_machine(tools.compiler) + tools.architecture.encode())
-    for path in sorted(project.rglob("*")):
-        if path.is_file() and path.parent.name != "static_arrays":
-            digest.update(str(path.relative_to(project)).encode() + path.read_bytes())
-    program = cache_folder() / digest.hexdigest()[:32]
-    program.parent.mkdir(parents=True, exist_ok=True)
-    with program.with_suffix(".lock").open("w") as lock:
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """The system lifts this lock when its holder dies."""
+    with path.with_suffix(".lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        if not program.exists():
-            # A make that started this process must not pass its options on.
-            environment = {**os.environ, "MAKEFLAGS": ""}
-            make = [tools.make, f"-j{os.cpu_count()}", f"CXX={tools.compiler}", f"ARCH={tools.architecture}"]
-            build = subprocess.run(make, cwd=project, env=environment, capture_output=True, text=True, check=False)
-            if build.returncode:
-                raise RuntimeError(f"compiling the Brian2 project failed:\n{build.stderr[-3000:]}")
-            draft = program.with_suffix(".draft")
-            draft.write_bytes((project / "main").read_bytes())
-            draft.chmod(0o755)
-            draft.replace(program)
-    return program
+        yield
+
+
+def _prune(cache: Path) -> None:
+    """Remove the models that have not been used for long: their connections can be large."""
+    for folder in (*cache.glob("?" * 32 + ".model"), *cache.glob("?" * 32 + ".draft")):
+        with suppress(OSError):  # another process is removing it too
+            if time.time() - folder.stat().st_mtime > _KEPT_SECONDS:
+                (folder / "main").unlink(missing_ok=True)  # first, as it marks the entry as whole
+                shutil.rmtree(folder)

@@ -72,12 +72,18 @@ class TunedDevice(StableSource, CPPStandaloneDevice):
         if template == "threshold" or (template == "reset" and owner.name not in self.unswept):
             template = f"swept_{template}"
             keywords.update(fired=self._array(owner, "_fired"), listed=owner.name in self.listed)
+        elif template == "stateupdate" and self._independent(owner):
+            template = "swept_stateupdate"
         elif template == "synapses":
             template = "swept_synapses"
             keywords.update(self._synapse_arrays(owner, keywords["pathway"].code))
         elif template == "synapses_push_spikes":
             template = "no_queue"
         return super().code_object(owner, name, abstract_code, variables, template, **kwargs)
+
+    def _independent(self, group: Any) -> bool:
+        """Whether each neuron's code touches its own variables only."""
+        return isinstance(group, brian2.NeuronGroup) and group.name not in self.unswept and not group._linked_variables
 
     def _array(self, owner: Any, variable: str) -> str:
         return self.get_array_name(owner.variables[variable], access_data=False)
@@ -97,11 +103,21 @@ class TunedDevice(StableSource, CPPStandaloneDevice):
 
     def generate_makefile(self, writer: Any, *args: Any, **kwargs: Any) -> None:
         """Gather the sources into two files: parsing the same headers thirty times is most of a build."""
-        sources = sorted(writer.source_files)
-        operations = [name for name in sources if name.startswith("code_objects/")]
-        writer.write("operations.cpp", render("operations.cpp", names=[Path(n).stem for n in operations]))
-        writer.write("program.cpp", "".join(f'#include "{n}"\n' for n in sources if n not in operations))
+        operations, others = split_sources(writer)
+        writer.write("operations.cpp", render("operations.cpp", operations=operations))
+        writer.write("program.cpp", "".join(f'#include "{name}"\n' for name in others))
         writer.write("makefile", render("cpp_makefile"))
+
+
+def split_sources(writer: Any) -> tuple[dict[str, str], list[str]]:
+    """The code objects' files, each with the function that it defines, and the other source files."""
+    sources = sorted(writer.source_files)
+    stems = {name: Path(name).stem for name in sources if name.startswith("code_objects/")}
+    operations = {
+        name: f"_{stem}" if stem.startswith(("before_run_", "after_run_")) else f"_run_{stem}"
+        for name, stem in stems.items()
+    }
+    return operations, [name for name in sources if name not in operations]
 
 
 def render(template: str, **keywords: Any) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 from brian2cuda.device import CUDAStandaloneDevice
 from brian2cuda.utils import gputools
 
-from ifmp_brian.runner.cpp_device import StableSource, render
+from ifmp_brian.runner.cpp_device import StableSource, render, split_sources
 from ifmp_brian.runner.isolation import isolated
 from ifmp_brian.runner.model import StepNetwork
 
@@ -36,4 +36,11 @@ class CudaDevice(StableSource, CUDAStandaloneDevice):
         """Stock brian2cuda needs nothing added to the network."""
 
     def generate_makefile(self, writer: Any, *args: Any, **kwargs: Any) -> None:
-        writer.write("makefile", render("cuda_makefile", sources=sorted(writer.source_files)))
+        """Gather the sources into one file: nvcc takes seconds to read Thrust's headers for each."""
+        operations, others = split_sources(writer)
+        unreached = [operations.pop(file) for file in list(operations) if file.startswith("code_objects/after_run_")]
+        unreached += [f"_debugmsg_{name}" for name in sorted(self.code_objects)]
+        writer.write("program.cu", render("program.cu", operations=operations, others=others, unreached=unreached))
+        writer.write("curand.h", render("curand.h"))
+        writer.write("curand_kernel.h", '#include "curand.h"\n')
+        writer.write("makefile", render("cuda_makefile"))

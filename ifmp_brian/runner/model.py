@@ -14,17 +14,23 @@ from brian2.devices.device import RuntimeDevice
 class Buffer:
     """An array that a Brian2 function reads. Unlike a variable's, its length is not compiled in.
 
-    C++ code reaches it as `_namespace<name>`.
+    C++ and CUDA code reach it as `_namespace<name>`.
     """
 
     name: str
     values: np.ndarray
 
-    def attach(self, function: brian2.Function, name: str, code: str) -> None:
-        """Make `code`, which defines `name` and reads this buffer, the C++ form of `function`."""
-        function.implementations.add_dynamic_implementation(
-            "cpp", code=lambda _: code, namespace=lambda _: {self.name: self.values}, name=name
-        )
+    def attach(self, function: brian2.Function, name: str, code: str, cuda_code: str | None = None) -> None:
+        """Make `code`, which defines `name` and reads this buffer, the C++ form of `function`.
+
+        `cuda_code` defines it as a `__device__` function. A group's variable whose C++ name is `brian::<array>`,
+        by `device.get_array_name`, is `brian::d<array>` there.
+        """
+        for target, source in (("cpp", code), ("cuda", cuda_code)):
+            if source is not None:
+                function.implementations.add_dynamic_implementation(
+                    target, code=lambda _, text=source: text, namespace=lambda _: {self.name: self.values}, name=name
+                )
 
 
 class StepNetwork(brian2.Network):
@@ -72,7 +78,10 @@ def numpy_target() -> type | None:
 
 @dataclass(frozen=True)
 class Model:
-    """A network's structure. Models with equal `key` and `outputs` must build equal Brian2 objects."""
+    """A network's structure. Models with equal `key` and `outputs` must build equal Brian2 objects.
+
+    `key` is also pickled, to find the model in the cache from another process.
+    """
 
     key: Hashable
     outputs: tuple[str, ...]

@@ -17,16 +17,21 @@ from ifmp_brian.runner.model import Model, StepNetwork
 
 @dataclass(frozen=True)
 class Port:
-    """An array that the program's front end fills or reads, and its `symbol` in the C++ source."""
+    """An array that the program's front end fills or reads through the C++ function `access`.
+
+    For an input, `access(length)` returns where to write that many items. For an output, `access()` returns the
+    last trial's items, with `.data`, `.size` and `[]`.
+    """
 
     name: str
-    symbol: str
+    access: str
+    symbol: str  # Brian2's name for it on the host
     kind: str  # "array" (fixed length), "vector", "matrix" or "buffer"
-    dtype: np.dtype
+    dtype: str
 
     @property
     def c_type(self) -> str:
-        return c_data_type(self.dtype)
+        return c_data_type(np.dtype(self.dtype))
 
 
 FrontEnd = Callable[[Sequence[Port], Sequence[Port]], str]
@@ -42,7 +47,7 @@ def write_project(
 ) -> tuple[list[Port], list[Port]]:
     """Write sources and a makefile into `folder`, and return the ports for `inputs` and the model's outputs.
 
-    `front_end` turns those ports into C++ that defines `int front_end()` and calls `run_trial`.
+    `front_end` turns those ports into C++ that defines `int front_end()` and calls `run_trial(steps)`.
     The values in `stored` become part of the project.
     """
     device = _new_device(backend)
@@ -50,19 +55,23 @@ def write_project(
         network = model.build()
         network.assign(stored)
         ports = (
-            [_port(device, network, n) for n in inputs],
-            [_port(device, network, n) for n in model.outputs],
+            [_port(device, network, name, "put") for name in inputs],
+            [_port(device, network, name, "get") for name in model.outputs],
         )
-        state = _state(device, network)
         device.prepare(network)
-        device.insert_code("before_start", "enter(argv[0]);")
-        device.insert_code("after_network_run", "return front_end();")
+        state = _state(device, network)
+        device.insert_code("before_start", "enter(argv[0], args);")
+        device.insert_code("after_network_run", "leave(front_end());")
         brian2.prefs.core.stop_on_keyboard_interrupt = False
         network.run(0 * brian2.ms, namespace={})
         # Brian2 has no slot for functions in main.cpp other than the one for its progress report.
         device.report_func = '#include "front_end.h"'
         device.build(str(folder), compile=False, run=False)
-    trial = render("trial.h", cuda=device.cuda, inputs=ports[0], outputs=ports[1], **state)
+    sizes = {f"static_arrays/{name}": array.nbytes for name, array in sorted(device.static_arrays.items())}
+    # NumPy, which writes them, can overlook a full disk.
+    if any((folder / name).stat().st_size != size for name, size in sizes.items()):
+        raise OSError("the network's arrays were cut short: is the disk full?")
+    trial = render("trial.h", cuda=device.cuda, inputs=ports[0], outputs=ports[1], static_arrays=sizes, **state)
     (folder / "front_end.h").write_text(trial + "\n" + front_end(*ports))
     (folder / "results").rmdir()
     return ports
@@ -77,25 +86,38 @@ def _new_device(backend: str) -> Any:
     return TunedDevice()
 
 
-def _port(device: Any, network: StepNetwork, name: str) -> Port:
+def _port(device: Any, network: StepNetwork, name: str, verb: str = "") -> Port:
+    access = f"{verb}_{name.replace('.', '_')}"
     if name in network.buffers:
-        return Port(name, name, "buffer", network.buffers[name].values.dtype)
+        return Port(name, access, name, "buffer", network.buffers[name].values.dtype.name)
     variable = network.variable(name)
     kind = "array" if not variable.dynamic else "vector" if variable.ndim == 1 else "matrix"
-    return Port(name, device.get_array_name(variable, access_data=False), kind, np.dtype(variable.dtype))
+    return Port(name, access, device.get_array_name(variable, access_data=False), kind, np.dtype(variable.dtype).name)
 
 
-def _state(device: Any, network: StepNetwork) -> dict[str, list[str]]:
-    """The symbols of what a trial changes: arrays to zero, and monitors' vectors and matrices to empty."""
-    found: dict[str, list[str]] = {"state": [], "recordings": [], "traces": []}
+def _state(device: Any, network: StepNetwork) -> dict[str, list[Any]]:
+    """What the trial templates need to put the network back to rest, and to fetch its recordings from a GPU."""
+    changing, group_arrays, spike_lists, on_host, rasters = [], [], [], [], []
     for owner in sorted(network.objects, key=lambda owner: owner.name):
-        monitor = isinstance(owner, brian2.SpikeMonitor | brian2.StateMonitor)
-        if not (monitor or isinstance(owner, brian2.NeuronGroup)):
-            continue
-        for name, variable in sorted(owner.variables.items()):
-            if not isinstance(variable, ArrayVariable) or variable.owner.name != owner.name:
-                continue
-            if not name.startswith("_") and (monitor or not variable.constant):
-                port = _port(device, network, f"{owner.name}.{name}")
-                found[{"array": "state", "vector": "recordings", "matrix": "traces"}[port.kind]].append(port.symbol)
-    return found
+        ports = {
+            name: _port(device, network, f"{owner.name}.{name}")
+            for name, variable in sorted(getattr(owner, "variables", {}).items())
+            if isinstance(variable, ArrayVariable) and variable.owner.name == owner.name
+        }
+        public = {name: port for name, port in ports.items() if not name.startswith("_") or name == "_fired"}
+        if isinstance(owner, brian2.NeuronGroup):
+            changing += [port for name, port in public.items() if not owner.variables[name].constant]
+            group_arrays += [port.symbol for port in public.values()]
+            spike_lists += [ports[f"_{event}space"].symbol for event in sorted(owner.events)]
+        elif isinstance(owner, brian2.SpikeMonitor | brian2.StateMonitor):
+            changing += public.values()
+            on_host.append(f"{owner.name}.N")
+            if isinstance(owner, brian2.SpikeMonitor) and "i" in public:
+                rasters.append({name: port.symbol for name, port in public.items() if port.kind == "vector"})
+    return {
+        "changing": changing,
+        "group_arrays": group_arrays,
+        "spike_lists": spike_lists,
+        "on_host": on_host,
+        "rasters": rasters,
+    }

@@ -7,9 +7,10 @@ import numpy as np
 from brian2.devices.device import RuntimeDevice
 
 from ifmp_brian.cores import core_count
+from ifmp_brian.runner.cache import load_program
 from ifmp_brian.runner.isolation import isolated
 from ifmp_brian.runner.model import Model, Trial
-from ifmp_brian.runner.program import load_program, run_program
+from ifmp_brian.runner.workers import run_program
 from ifmp_brian.validation import check_choice
 
 BACKENDS = ("cpp", "runtime", "cuda")
@@ -29,8 +30,9 @@ def run_trials(
         return
     remaining = iter(trials)
     if first := next(remaining, None):
-        program = load_program(model, backend, (*shared, *first.values))
+        program = load_program(model, backend, tuple({**shared, **first.values}))
         processes = 1 if backend == "cuda" else core_count()
+        shared = {name: array for name, array in shared.items() if name not in first.values}
         yield from run_program(program, shared, itertools.chain([first], remaining), processes)
 
 

@@ -1,15 +1,18 @@
 import os
 import shutil
+import signal
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import brian2
 import numpy as np
 import pytest
 from brian2.devices.device import reset_device
 
-from ifmp_brian import IFMP, Circuit, inputs, margin, weight_trains
+from ifmp_brian import IFMP, Circuit, concatenate, inputs, margin, weight_trains
 from ifmp_brian.requirements import MissingRequirement
 from ifmp_brian.runner import Model, StepNetwork, Trial, run_trials
 
@@ -29,6 +32,25 @@ def test_the_tuned_code_fires_what_stock_brian2_fires(coding, units, rng):
     np.testing.assert_array_equal(tuned.spike_counts, stock.spike_counts)
     np.testing.assert_array_equal(tuned.synaptic_events, stock.synaptic_events)
     assert len(np.unique(tuned.spike_counts)) > 10
+
+
+@pytest.mark.parametrize("coding", ["poisson", "regular"])
+def test_a_fused_circuit_fires_what_its_neurons_and_synapses_fire(coding, rng, monkeypatch):
+    x = inputs(3, -1, 2)
+    hidden = margin(0.7 * x - x[::-1] + weight_trains(rng.normal(size=(2, 3))), 0.3, "tree")
+    circuit = Circuit(margin(concatenate([2 * hidden, x[:1]]) + rng.normal(size=(2, 3)), 2.0), "neuron")
+    values = rng.uniform(-1, 2, (70, 3))
+    plain = circuit.simulate(values, 1_000, coding, "runtime", seed=2**32 - 1)
+    monkeypatch.delattr("ifmp_brian.simulation.model_of")  # so that only the fused form can answer
+    fused = circuit.simulate(values, 1_000, coding, "cpp", seed=2**32 - 1)
+    for result in ("spike_counts", "spikes", "synaptic_events"):
+        np.testing.assert_array_equal(getattr(fused, result), getattr(plain, result))
+    assert len(np.unique(fused.spike_counts)) > 30
+
+
+def test_a_seed_gives_the_counts_that_it_gave_in_release_0_1():
+    result = IFMP().simulate([[0.9, 0.3], [0.5, 0.5], [0.4, 0.6]], seed=7)
+    assert result.spike_counts.tolist() == [7982, 4525, 5047]
 
 
 def test_seeds_repeat_and_differ_and_a_longer_batch_keeps_its_first_samples():
@@ -130,3 +152,94 @@ def test_a_program_that_fails_is_reported_with_its_reason():
     assert result["cells.x"].tolist() == [0, 1, 2]
     with pytest.raises(RuntimeError, match=r"cells\.x takes 3 values, not 100000"):
         list(run_trials(model, {}, [Trial(1, {"cells.x": np.zeros(100_000)})] * 9))
+
+
+def adder():
+    network = StepNetwork()
+    equations = "a : 1 (constant)\nb : 1 (constant)\ntotal : 1"
+    cells = brian2.NeuronGroup(100_000, equations, clock=network.clock, name="cells")
+    cells.run_regularly("total += a + b", name="add")
+    network.add(cells)
+    return network
+
+
+ADDER = Model("adder", ("cells.total",), adder)
+
+
+def totals(a, steps):
+    """Trials whose requests and replies are larger than a pipe can queue."""
+    trials = (Trial(count, {"cells.b": np.full(100_000, count)}) for count in steps)
+    return (result["cells.total"][-1] for result in run_trials(ADDER, {"cells.a": a}, trials))
+
+
+def workers():
+    children = " ".join(path.read_text() for path in Path("/proc/self/task").glob("*/children")).split()
+    return {int(pid) for pid in children if Path(f"/proc/{pid}/comm").read_text() == "main\n"}
+
+
+def test_results_keep_their_order_when_trials_differ_in_length():
+    steps = [300, *range(1, 30)]
+    assert list(totals(np.zeros(100_000), steps)) == [count**2 for count in steps]
+
+
+def test_workers_stay_for_the_next_call_and_see_weights_changed_in_place():
+    a = np.ones(100_000)
+    assert list(totals(a, [1] * 4)) == [2] * 4
+    before, a[-1] = workers(), 5
+    assert list(totals(a, [1])) == [6]
+    assert list(totals(a, [1] * 4)) == [6] * 4  # also the worker that the last call did not use
+    assert workers() == before != set()
+
+
+def test_waiting_workers_leave_in_time_and_dead_ones_are_replaced(monkeypatch):
+    a = np.ones(100_000)
+    list(totals(a, [1]))
+    os.kill(pid := min(workers()), signal.SIGKILL)
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    monkeypatch.setattr("ifmp_brian.runner.workers._LINGER_SECONDS", 0)
+    assert list(totals(a, [1] * 4)) == [2] * 4
+    for timer in threading.enumerate():
+        if isinstance(timer, threading.Timer):
+            timer.join(60)
+    assert not workers()
+
+
+def test_an_abandoned_run_leaves_no_answers_for_the_next():
+    a = np.zeros(100_000)
+    abandoned = totals(a, [1, 2, 3, 4, 5, 6])
+    assert next(abandoned) == 1
+    abandoned.close()
+    assert list(totals(a, [7, 8])) == [49, 64]
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_forked_children_do_not_share_their_parents_workers():
+    a = np.zeros(100_000)
+    list(totals(a, [1, 1]))
+    before = workers()
+    if not (child := os.fork()):
+        os._exit(int(list(totals(a, [2, 3])) != [4, 9] or not workers()))
+    assert list(totals(a, [4, 5])) == [16, 25]
+    assert os.waitpid(child, 0)[1] == 0
+    assert workers() == before
+
+
+def test_another_process_generates_nothing_until_the_builder_is_edited(builds, tmp_path):
+    def run(amount):
+        builder = tmp_path / "builder.py"
+        source = (
+            "import brian2\n"
+            "from ifmp_brian.runner import Model, StepNetwork, Trial, run_trials\n"
+            "def build():\n"
+            "    print('built', end=' ')\n"
+            "    network = StepNetwork()\n"
+            "    network.add(cell := brian2.NeuronGroup(1, 'x : 1', clock=network.clock, name='cell'))\n"
+            f"    cell.run_regularly('x += {amount}')\n"
+            "    return network\n"
+            "print(next(run_trials(Model('key', ('cell.x',), build), {}, [Trial(2, {})]))['cell.x'])\n"
+        )
+        if not builder.exists() or builder.read_text() != source:
+            builder.write_text(source)
+        return subprocess.check_output([sys.executable, builder], text=True)
+
+    assert [run(1), run(1), run(2)] == ["built [2.]\n", "[2.]\n", "built [4.]\n"]

@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ifmp_brian import IFMP, SpikeTrains, margin_propagation
+from ifmp_brian.functions import stream_keys, uniform_function
 
 
 def rms(result):
@@ -99,6 +100,27 @@ def test_poisson_inputs_are_independent_with_the_right_rates():
     trains = np.array([recording.train(n) for recording in result.recordings for n in (0, 1)])
     np.testing.assert_allclose(trains.mean(axis=1), [0.3, 0.3, 0.3, 0.8], atol=0.01)
     assert np.abs(np.corrcoef(np.vstack([trains[:, 1:], trains[:, :-1]])) - np.eye(8)).max() < 0.02
+
+
+def test_poisson_counts_are_binomial_and_independent_between_streams_and_seeds():
+    streams, steps, rate = np.arange(2_000), np.arange(2_000)[:, None], 0.3
+    uniform = uniform_function().pyfunc  # the other tests show that the compiled forms equal this one
+    trains, reseeded = (uniform(stream_keys(seed, streams), streams, steps) < rate for seed in (0, 1))
+    for axis in (0, 1):  # over a stream's steps, and over a step's streams
+        scores = (trains.sum(axis) - 2_000 * rate) / np.sqrt(2_000 * rate * (1 - rate))
+        assert abs(scores.mean()) < 0.1
+        assert scores.std() == pytest.approx(1, abs=0.06)
+    intervals = np.diff(np.flatnonzero(trains.T))
+    geometric = rate * (1 - rate) ** np.arange(12)
+    np.testing.assert_allclose(np.bincount(intervals)[1:13] / len(intervals), geometric, atol=0.002)
+    correlations = np.corrcoef(np.hstack([trains[:, :200], reseeded[:, :200]]).T)[np.triu_indices(400, 1)]
+    assert np.sqrt(2_000) * correlations.std() == pytest.approx(1, abs=0.02)
+    assert np.sqrt(2_000) * np.abs(correlations).max() < 5.5
+
+
+def test_regular_coding_reaches_an_error_of_a_thousandth_in_30_times_fewer_steps(rng):
+    rates = rng.uniform(0.35, 0.9, (256, 2))
+    assert rms(IFMP().simulate(rates, 3_000, "regular")) < 0.001 < rms(IFMP().simulate(rates, 90_000, "poisson"))
 
 
 def test_the_output_follows_an_input_that_rises_after_a_long_silence():

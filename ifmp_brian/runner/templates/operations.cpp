@@ -1,4 +1,4 @@
-// Every Brian2 code object in one translation unit. Their helper functions share names, hence the namespaces.
+// Every Brian2 code object in one translation unit.
 #include <algorithm>
 #include <chrono>
 #include <climits>
@@ -9,11 +9,4 @@
 #include <iostream>
 #include "objects.h"
 #include "brianlib/common_math.h"
-{% for name in names %}
-
-namespace unit_{{loop.index}} {
-#include "code_objects/{{name}}.cpp"
-}
-{% set function = "_" + name if name.startswith(("before_run_", "after_run_")) else "_run_" + name %}
-void {{function}}() { unit_{{loop.index}}::{{function}}(); }
-{% endfor %}
+{% include "units.h" %}

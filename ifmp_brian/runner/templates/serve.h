@@ -1,47 +1,47 @@
-// The runner's front end. Each trial comes on standard input as a step count and arrays, and its results
-// leave on standard output. An array is its length and its items; length -1 keeps the last trial's.
+// The runner's front end. A trial comes on standard input as a step count, each input's length, and their items;
+// length -1 keeps the last trial's. The reply is its size in bytes, each output's length, and their items, with
+// each output padded to 8 bytes. Counts and lengths are int64.
+#include <csignal>
+#include <poll.h>
+
 static void receive(void* data, const int64_t bytes) {
-    if (bytes && std::fread(data, bytes, 1, stdin) != 1) std::exit(std::ferror(stdin));
+    if (bytes && std::fread(data, bytes, 1, stdin) != 1) leave(std::ferror(stdin));
 }
 
-static void send(const void* data, const int64_t length, const int64_t item_size) {
-    std::fwrite(&length, sizeof length, 1, results);
-    std::fwrite(data, item_size, length, results);
-}
-
-static void expect(const char* name, const int64_t length, const int64_t size) {
-    if (length == size) return;
-    std::fprintf(stderr, "%s takes %lld values, not %lld\n", name, (long long)size, (long long)length);
-    std::exit(1);
+// Python's end of the pipe closes when it is killed, and a long trial must not run on.
+static void watch(int) {
+    pollfd requests{STDIN_FILENO, 0, 0};
+    if (poll(&requests, 1, 0) > 0) _exit(0);
+    alarm(1);
 }
 
 static int front_end() {
-    using namespace brian;
-    for (int64_t count, length;; std::fflush(results)) {
-        receive(&count, sizeof count);
+    std::signal(SIGINT, SIG_IGN);  // Python answers Ctrl-C, and ends its workers
+    std::signal(SIGALRM, watch);
+    alarm(1);
+    static char buffer[1 << 16];
+    std::setvbuf(results, buffer, _IOFBF, sizeof buffer);
+    for (int64_t request[{{inputs|length + 1}}];; std::fflush(results)) {
+        receive(request, sizeof request);
         {% for port in inputs %}
-        if (receive(&length, sizeof length), length >= 0) {
-            {% if port.kind == "buffer" %}
-            delete[] {{port.symbol}};
-            {{port.symbol}} = new {{port.c_type}}[length];
-            {% else %}
-            expect("{{port.name}}", length, {{port.symbol + ".size()" if port.kind == "vector" else "_num_" + port.symbol}});
-            {% endif %}
-            receive(&{{port.symbol}}[0], length * sizeof({{port.c_type}}));
+        if (const int64_t length = request[{{loop.index}}]; length >= 0)
+            receive({{port.access}}(length), length * sizeof({{port.c_type}}));
+        {% endfor %}
+        run_trial(request[0]);
+        int64_t reply[{{outputs|length + 1}}] = {};
+        std::vector<std::pair<const void*, int64_t>> parts;
+        {% for port in outputs %}
+        {
+            const auto items = {{port.access}}();
+            reply[{{loop.index}}] = items.size;
+            parts.emplace_back(items.data, items.size * sizeof *items.data);
         }
         {% endfor %}
-        run_trial(count);
-        {% for port in outputs %}
-        {% if port.kind == "matrix" %}
-        length = int64_t({{port.symbol}}.n) * {{port.symbol}}.m;
-        std::fwrite(&length, sizeof length, 1, results);
-        for (int row = 0; row < {{port.symbol}}.n; row++)
-            std::fwrite(&{{port.symbol}}(row, 0), sizeof({{port.c_type}}), {{port.symbol}}.m, results);
-        {% elif port.kind == "vector" %}
-        send({{port.symbol}}.data(), {{port.symbol}}.size(), sizeof({{port.c_type}}));
-        {% else %}
-        send({{port.symbol}}, _num_{{port.symbol}}, sizeof({{port.c_type}}));
-        {% endif %}
-        {% endfor %}
+        for (const auto& part : parts) reply[0] += part.second + (-part.second & 7);
+        std::fwrite(reply, sizeof reply, 1, results);
+        for (const auto& part : parts) {
+            std::fwrite(part.first, 1, part.second, results);
+            std::fwrite("\0\0\0\0\0\0\0", 1, -part.second & 7, results);
+        }
     }
 }

@@ -1,64 +1,63 @@
-// One run of the Brian2 network from rest. The program's front end calls it for each batch of samples.
-#include <algorithm>
-#include <cstdio>
-#include <cstdlib>
-#include <cstring>
-#include <libgen.h>
-#include <unistd.h>
-{% if cuda %}
+{% include "process.h" %}
 
-#define TO_DEVICE(array) CUDA_SAFE_CALL(cudaMemcpy(dev##array, array, _num_##array * sizeof(*array), cudaMemcpyHostToDevice))
-#define TO_HOST(array) CUDA_SAFE_CALL(cudaMemcpy(array, dev##array, _num_##array * sizeof(*array), cudaMemcpyDeviceToHost))
-{% else %}
 
-// Vector loads that straddle cache lines take twice as long.
-void* operator new(std::size_t size) {
-    if (void* memory = std::aligned_alloc(64, size / 64 * 64 + 64)) return memory;
-    throw std::bad_alloc();
+// A front end fills each input through its put_ function, calls run_trial, and reads each output through its get_
+// function. An input keeps its values until it is put again.
+template <typename T> struct Items {
+    const T* data;
+    int64_t size;
+    T operator[](const int64_t at) const { return data[at]; }
+};
+
+static void expect(const char* name, const int64_t length, const int64_t size) {
+    if (length != size) fail(std::string(name) + " takes " + std::to_string(size) + " values, not " + std::to_string(length));
 }
-void operator delete(void* memory) noexcept { std::free(memory); }
-{% endif %}
+{% for port in inputs %}
 
-static std::FILE* results;
-
-static void enter(char* program) {
-    // Standard output is kept for results. What Brian2's own code prints goes to standard error.
-    results = fdopen(dup(STDOUT_FILENO), "wb");
-    dup2(STDERR_FILENO, STDOUT_FILENO);
-    // Brian2 reads static_arrays/ from the working directory, and would carry on without them.
-    if (chdir(dirname(program)) == 0 && access("static_arrays", R_OK) == 0) return;
-    std::fputs("static_arrays was not found: keep it beside this program, and start that by its path\n", stderr);
-    std::exit(1);
-}
-
-static void run_trial(const int64_t count) {
+static int64_t {{port.access}}_length = -1;  // until the next trial has taken it
+static {{port.c_type}}* {{port.access}}(const int64_t length) {
     using namespace brian;
-    {% for array in state %}
-    std::memset({{array}}, 0, _num_{{array}} * sizeof(*{{array}}));
-    {% endfor %}
-    {% for array in recordings %}
-    {{array}}.resize(0);
-    {% endfor %}
-    {% for array in traces %}
-    {{array}}.resize(0, int({{array}}.m));
-    {% endfor %}
-    steps.timestep[0] = 0;
-    steps.t[0] = network.t = 0;
-    {% if cuda %}
-    {% for array in state + inputs|selectattr("kind", "eq", "array")|map(attribute="symbol")|list %}
-    TO_DEVICE({{array}});
-    {% endfor %}
-    {% for port in inputs if port.kind == "vector" %}
-    dev{{port.symbol}} = {{port.symbol}};
-    {% endfor %}
-    network.run(count * steps.dt[0], nullptr, 0);
-    {% for port in outputs %}
-    TO_HOST({{port.symbol}});
-    {% endfor %}
+    {% if port.kind == "buffer" %}
+    static int64_t capacity = -1;
+    if (length > capacity) {
+        delete[] {{port.symbol}};
+        {{port.symbol}} = new {{port.c_type}}[capacity = length];
+        {% if cuda %}
+        CUDA_SAFE_CALL(cudaFree(dev{{port.symbol}}));
+        CUDA_SAFE_CALL(cudaMalloc((void**)&dev{{port.symbol}}, length * sizeof({{port.c_type}})));
+        CUDA_SAFE_CALL(cudaMemcpyToSymbol(d{{port.symbol}}, &dev{{port.symbol}}, sizeof(void*)));
+        {% endif %}
+    }
     {% else %}
-    // Network::run without its search for the next clock, which costs more than a small circuit's step.
-    for (int64_t step = 0; step < count; step++, steps.tick())
-        for (const auto& operation : network.objects)
-            if (operation.second) operation.second();
+    expect("{{port.name}}", length, {{port.symbol + ".size()" if port.kind == "vector" else "_num_" + port.symbol}});
+    {% endif %}
+    {{port.access}}_length = length;
+    return {{port.symbol}}{{".data()" if port.kind == "vector"}};
+}
+{% endfor %}
+{% for port in outputs %}
+
+static Items<{{port.c_type}}> {{port.access}}() {
+    using namespace brian;
+    {% if port.kind == "matrix" %}
+    static std::vector<{{port.c_type}}> rows;
+    const int64_t width = _num__array_{{port.name.split(".")[0]}}__indices, count = steps.timestep[0];
+    rows.resize(count * width);
+    for (int64_t column = 0; column < width; column++) {
+        {% if cuda %}
+        const thrust::host_vector<{{port.c_type}}> trace = {{port.symbol}}[column];
+        for (int64_t step = 0; step < count; step++) rows[step * width + column] = trace[step];
+        {% else %}
+        for (int64_t step = 0; step < count; step++) rows[step * width + column] = {{port.symbol}}(int(step), int(column));
+        {% endif %}
+    }
+    return {rows.data(), count * width};
+    {% elif port.kind == "vector" %}
+    return { {{port.symbol}}.data(), int64_t({{port.symbol}}.size()) };
+    {% else %}
+    return { {{port.symbol}}, _num_{{port.symbol}} };
     {% endif %}
 }
+{% endfor %}
+
+{% include "trial_cuda.h" if cuda else "trial_cpp.h" %}

@@ -1,0 +1,193 @@
+"""The processes that run a compiled program's trials. They speak the format that templates/serve.h describes."""
+
+import atexit
+import fcntl
+import os
+import select
+import struct
+import subprocess
+import tempfile
+import threading
+from collections import deque
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, suppress
+
+import numpy as np
+
+from ifmp_brian.runner.cache import Program
+from ifmp_brian.runner.model import Trial
+
+Arrays = dict[str, np.ndarray]
+
+# Starting workers and sending them weights takes longer than a small call, so they wait this long for the next.
+_LINGER_SECONDS = 10.0
+_PIPE_BYTES = 2**20
+
+
+class Worker:
+    """One process. It answers trials in the order in which they are sent."""
+
+    def __init__(self, program: Program, shared: Arrays) -> None:
+        self.program, self.unsent = program, shared
+        self.unanswered: deque[list[Arrays]] = deque()  # for each trial, the list that will receive its outputs
+        self.log = tempfile.TemporaryFile(dir=program.path.parent)  # noqa: SIM115
+        self.process = subprocess.Popen([program.path], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.log)
+        assert self.process.stdin and self.process.stdout
+        self.requests, self.replies = self.process.stdin, self.process.stdout
+        self.room = 4096
+        with suppress(AttributeError, OSError):  # on Linux only, and within the user's allowance
+            self.room = min(
+                fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, _PIPE_BYTES) for pipe in (self.requests, self.replies)
+            )
+
+    def accepts(self, size: int) -> bool:
+        """A busy worker can take one more trial, if writing that cannot block: it may be waiting to reply."""
+        return not self.unanswered or (len(self.unanswered) == 1 and not self.unsent and size < self.room // 2)
+
+    def send(self, steps: int, values: Arrays) -> list[Arrays]:
+        self.unanswered.append([])
+        values, self.unsent = self.unsent | values, {}
+        arrays = [values.get(port.name) for port in self.program.inputs]
+        lengths = [-1 if array is None else array.size for array in arrays]
+        with suppress(BrokenPipeError):  # reading the reply then reports why the process ended
+            self.requests.write(struct.pack(f"{1 + len(lengths)}q", steps, *lengths))
+            self.requests.writelines(array.data for array in arrays if array is not None)
+            self.requests.flush()
+        return self.unanswered[-1]
+
+    def receive(self) -> None:
+        ports = self.program.outputs
+        size, *lengths = self._read(8 + 8 * len(ports)).view(np.int64).tolist()
+        data, start, outputs = self._read(size), 0, {}
+        for port, length in zip(ports, lengths, strict=True):
+            array = outputs[port.name] = np.frombuffer(data, port.dtype, length, start)
+            start += -(-array.nbytes // 8) * 8
+        self.unanswered.popleft().append(outputs)
+
+    def _read(self, size: int) -> np.ndarray:
+        """Unbuffered, so that polling the pipe shows whether a reply waits."""
+        data = np.empty(size, np.uint8)
+        rest = data.data
+        while rest:
+            if not (count := os.readv(self.replies.fileno(), [rest])):
+                status = self.process.wait()
+                self.log.seek(0)
+                said = self.log.read().decode(errors="replace").strip().splitlines()
+                reason = "it was killed, perhaps for want of memory" if status == -9 else "".join(said[-1:]).strip()
+                raise RuntimeError(f"the Brian2 program ended with status {status}: {reason}")
+            rest = rest[count:]
+        return data
+
+    def close(self) -> None:
+        self.process.kill()
+        with self.log, suppress(BrokenPipeError), self.process:  # closes the pipes and waits
+            pass
+
+
+class Team:
+    """A program's workers, and the values that all its trials share."""
+
+    def __init__(self, program: Program) -> None:
+        self.program = program
+        self.types = {port.name: np.dtype(port.dtype) for port in program.inputs}
+        self.workers: list[Worker] = []
+        self.shared: Arrays = {}
+        self.timer: threading.Timer | None = None
+
+    def share(self, values: Mapping[str, np.ndarray]) -> None:
+        """Queue for the workers those `values` that they do not hold already."""
+        shared = {name: np.array(array, self.types[name], order="C").ravel() for name, array in values.items()}
+        changed = {n: a for n, a in shared.items() if n not in self.shared or not np.array_equal(a, self.shared[n])}
+        self.shared = shared
+        for worker in self.workers:
+            worker.unsent = worker.unsent | changed
+
+    def submit(self, trial: Trial, processes: int) -> list[Arrays]:
+        """Hand `trial` to the least busy worker. Returns the list that will receive its outputs."""
+        values = {name: np.ascontiguousarray(array, self.types[name]).ravel() for name, array in trial.values.items()}
+        size = sum(array.nbytes for array in values.values()) + 8 * (1 + len(self.types))
+        if len(self.workers) < processes and all(worker.unanswered for worker in self.workers):
+            self.workers.append(Worker(self.program, self.shared))
+        while not (worker := min(self.workers[:processes], key=lambda w: len(w.unanswered))).accepts(size):
+            self.collect()
+        return worker.send(trial.steps, values)
+
+    def collect(self) -> None:
+        """Wait for a reply from any worker."""
+        busy, poll = {worker.replies.fileno(): worker for worker in self.workers if worker.unanswered}, select.poll()
+        for pipe in busy:
+            poll.register(pipe, select.POLLIN)
+        for pipe, _ in poll.poll():
+            busy[pipe].receive()
+
+    def close(self) -> None:
+        with ExitStack() as stack:  # all of them, even if Ctrl-C comes again
+            for worker in self.workers:
+                stack.callback(worker.close)
+
+
+def run_program(
+    program: Program, shared: Mapping[str, np.ndarray], trials: Iterable[Trial], processes: int
+) -> Iterator[Arrays]:
+    """Spread trials over `processes` and yield their outputs in order. Only a few are in memory at a time."""
+    team = _resume(program) or Team(program)
+    pending: deque[list[Arrays]] = deque()
+    try:
+        team.share(shared)
+        for trial in trials:
+            pending.append(team.submit(trial, processes))
+            while pending and (pending[0] or len(pending) > 3 * processes):
+                while not pending[0]:
+                    team.collect()
+                yield pending.popleft()[0]
+        while pending:
+            while not pending[0]:
+                team.collect()
+            yield pending.popleft()[0]
+    except BaseException:
+        team.close()
+        raise
+    _linger(team)
+
+
+# The last team to finish. Whichever thread takes it from this list owns it.
+_waiting: list[Team] = []
+
+
+def _linger(team: Team) -> None:
+    def expire() -> None:
+        with suppress(ValueError):  # it has gone back to work
+            _waiting.remove(team)
+            team.close()
+
+    _resume(None)
+    team.timer = timer = threading.Timer(_LINGER_SECONDS, expire)
+    timer.daemon = True
+    _waiting.append(team)
+    timer.start()
+
+
+def _resume(program: Program | None) -> Team | None:
+    """The waiting team, if it runs `program` and is alive. Any other is dismissed."""
+    try:
+        team = _waiting.pop()
+    except IndexError:
+        return None
+    assert team.timer
+    team.timer.cancel()
+    if team.program is program and all(worker.process.poll() is None for worker in team.workers):
+        return team
+    team.close()
+    return None
+
+
+def _disown() -> None:
+    """A forked child must neither use its parent's workers nor keep their pipes open."""
+    for worker in (worker for team in _waiting for worker in team.workers):
+        worker.process.returncode = 0  # so that closing does not kill it
+        worker.close()
+    _waiting.clear()
+
+
+atexit.register(_resume, None)
+os.register_at_fork(after_in_child=_disown)

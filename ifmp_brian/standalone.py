@@ -1,0 +1,90 @@
+"""Write a network that classifies as a project that needs no Python: what `ifmp export` and `scm export` share."""
+
+import shutil
+import tempfile
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
+
+from ifmp_brian.runner import Model, Port, write_project
+from ifmp_brian.storage import check_destination
+from ifmp_brian.validation import check_choice
+
+
+def export_standalone(
+    folder: str | Path,
+    model: Model,
+    backend: str,
+    *,
+    inputs: Sequence[str],
+    stored: Mapping[str, np.ndarray],
+    labels: Iterable[object],
+    package: str,
+    numbers: Mapping[str, Any],
+    files: Mapping[str, str] | None = None,
+    force: bool = False,
+) -> None:
+    """Write the project whole or not at all. With `force`, replace its files in `folder` and leave any others.
+
+    `package` has templates/classify.h, which defines `int front_end()`, and templates/README.md. They are
+    given `numbers`, `cuda`, `classes`, and `put` and `get`, which map the names of the inputs and outputs to
+    their C++ functions. Including "report.h" gives `report(counts, best)`, which prints a sample's line.
+    Users' text must stay out of `numbers`, since that becomes code: pass it as `labels` or in `files`.
+    """
+    check_choice("backend", backend, ("cpp", "cuda"))
+    check_destination(Path(folder), force, folder=True)
+    names = [str(label) for label in labels]
+    if broken := [name for name in names if "\n" in name]:
+        raise ValueError(f"the program prints one label a line, but {broken[0]!r} holds a line break")
+    templates = Environment(
+        loader=ChoiceLoader([PackageLoader(package), PackageLoader("ifmp_brian")]),
+        undefined=StrictUndefined,
+        keep_trailing_newline=True,
+    )
+    templates.globals.update(numbers, cuda=backend == "cuda", classes=len(names))
+
+    def front_end(*sides: Sequence[Port]) -> str:
+        put, get = ({port.name: port.access for port in ports} for ports in sides)
+        return templates.get_template("classify.h").render(put=put, get=get)
+
+    texts = {
+        "labels.txt": "".join(f"{name}\n" for name in names),
+        "README.md": templates.get_template("README.md").render(),
+        **(files or {}),
+    }
+    try:
+        with tempfile.TemporaryDirectory(prefix="ifmp-brian-") as scratch:
+            project = Path(scratch, "project")
+            write_project(project, model, backend, inputs, front_end, stored)
+            for name, text in texts.items():
+                (project / name).write_text(text, encoding="utf-8")
+            _install(project, Path(folder).resolve())
+    except OSError as error:
+        raise OSError(f"cannot write the project {folder}: {error.strerror or error}") from error
+
+
+def _install(project: Path, folder: Path) -> None:
+    """Copy `project` to the disk that `folder` is on, where renaming alone puts it in place."""
+    exists = folder.exists()
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder if exists else folder.parent) as scratch:
+        draft = Path(scratch, "project")
+        # The makefile goes last, so that a mix of old and new files cannot be built.
+        files = [path.relative_to(project) for path in project.rglob("*") if path.is_file()]
+        files.sort(key=lambda file: file.name == "makefile")
+        (draft / "static_arrays").mkdir(parents=True)
+        for file in files:
+            (draft / file).parent.mkdir(exist_ok=True)
+            shutil.copyfile(project / file, draft / file)
+        if not exists:
+            draft.rename(folder)
+            return
+        for stale in ("makefile", "main"):  # an old program would run with the new weights and labels
+            (folder / stale).unlink(missing_ok=True)
+        for part in filter(Path.is_dir, draft.iterdir()):
+            (folder / part.name).mkdir(exist_ok=True)
+        for file in files:
+            (draft / file).replace(folder / file)
