@@ -75,7 +75,7 @@ def _install(project: Path, folder: Path) -> None:
         # The makefile goes last, so that a mix of old and new files cannot be built.
         files = [path.relative_to(project) for path in project.rglob("*") if path.is_file()]
         files.sort(key=lambda file: file.name == "makefile")
-        (draft / "static_arrays").mkdir(parents=True)
+        (draft / "static_arrays").mkdir(parents=True)  # the program looks for it, even if it is empty
         for file in files:
             (draft / file).parent.mkdir(exist_ok=True)
             shutil.copyfile(project / file, draft / file)
