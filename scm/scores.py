@@ -29,9 +29,9 @@ def decide(spike_counts: np.ndarray, potential: np.ndarray) -> np.ndarray:
     Classes equal in both cannot be told apart, so they draw lots: of n such classes, in order, the choice is
     number `bits % 1_000_003 % n`, where `bits` is their float64 potential (+0 for −0) read as a uint64.
     """
-    leaders, highest = _leaders(*_checked(spike_counts, potential))
-    lot = (highest + 0.0).view(np.uint64) % _PRIME % leaders.sum(axis=-1, keepdims=True, dtype=np.uint64)
-    return np.argmax(leaders.cumsum(axis=-1) > lot, axis=-1)
+    leaders, highest = _leaders(*(array.T for array in _checked(spike_counts, potential)))
+    lot = (highest + 0.0).view(np.uint64) % _PRIME % leaders.sum(axis=0, dtype=np.uint64)
+    return np.argmax(leaders.cumsum(axis=0) > lot, axis=0)
 
 
 def score(spike_counts: np.ndarray, potential: np.ndarray, targets: np.ndarray) -> Scores:
@@ -40,29 +40,31 @@ def score(spike_counts: np.ndarray, potential: np.ndarray, targets: np.ndarray) 
     targets, (samples, classes) = np.asarray(targets), potential.shape
     if not samples or targets.shape != (samples,) or not np.isin(targets, np.arange(classes)).all():
         raise ValueError(f"targets must be one class number from 0 to {classes - 1} for each of one or more samples")
-    return Scores.from_tally(tally(spike_counts, potential, targets))
+    return Scores.from_tally(tally(spike_counts.T, potential.T, targets))
 
 
 def tally(spike_counts: np.ndarray, potential: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """The fields of `Scores` as counts, which add up over batches: (..., N, classes) evidence gives (..., 6)."""
-    right = targets[:, None] == np.arange(potential.shape[-1])
-    most = spike_counts.max(axis=-1, keepdims=True)
-    busiest, fired = spike_counts == most, most[..., 0] > 0
+    """The fields of `Scores` as counts, which add up over batches: (classes, ..., N) evidence gives (..., 6)."""
+    # NumPy reduces over a short axis several times as quickly when that axis is outermost.
+    spike_counts, potential = np.ascontiguousarray(spike_counts), np.ascontiguousarray(potential)
+    right = np.equal.outer(np.indices(potential.shape[:-1])[0], targets)
+    most = spike_counts.max(axis=0)
+    busiest, fired = spike_counts == most, most > 0
     outcomes = (
         np.ones_like(fired),
-        (busiest == right).all(axis=-1) & fired,
-        ((potential == potential.max(axis=-1, keepdims=True)) == right).all(axis=-1),
-        (busiest.sum(axis=-1) > 1) & fired,
+        (busiest == right).all(axis=0) & fired,
+        ((potential == potential.max(axis=0)) == right).all(axis=0),
+        (busiest.sum(axis=0) > 1) & fired,
         ~fired,
-        (_leaders(spike_counts, potential)[0] == right).all(axis=-1),
+        (_leaders(spike_counts, potential)[0] == right).all(axis=0),
     )
-    return np.stack([outcome.sum(axis=-1) for outcome in outcomes], axis=-1)
+    return np.stack(outcomes, axis=-2).sum(axis=-1)
 
 
 def _leaders(spike_counts: np.ndarray, potential: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A mask of the classes that lead on spikes and then on potential, and that potential."""
-    contending = np.where(spike_counts == spike_counts.max(axis=-1, keepdims=True), potential, -np.inf)
-    highest = contending.max(axis=-1, keepdims=True)
+    """A mask of the classes, on the first axis, that lead on spikes and then on potential, and that potential."""
+    contending = np.where(spike_counts == spike_counts.max(axis=0), potential, -np.inf)
+    highest = contending.max(axis=0)
     return contending == highest, highest
 
 

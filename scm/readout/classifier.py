@@ -1,5 +1,6 @@
 """The SCM readout as a scikit-learn estimator over (N, T, d) features."""
 
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,7 +11,7 @@ from scm.readout.features import as_numpy, checked, pieces
 from scm.readout.samples import Samples, Shards
 from scm.readout.solver import History, solve
 from scm.readout.sweep import sweep
-from scm.readout.threads import one_blas_thread
+from scm.readout.threads import threads
 from scm.scores import decide
 
 
@@ -44,13 +45,15 @@ class SCMClassifier(ClassifierMixin, BaseEstimator):
         check_is_fitted(self)
         z = np.column_stack([self.coef_, self.intercept_]).astype(np.float64)
         features = checked(features, z.shape[1] - 1)
-        counts, potential = (np.empty((features.shape[0], len(z)), dtype) for dtype in (np.int64, np.float64))
-        with one_blas_thread():
+        responses = np.empty((2, features.shape[0], 1, len(z)))
+        with threads() as spread:
             for samples, piece in pieces(features, len(z)):
-                counts[samples], potential[samples], *_ = sweep(piece, np.zeros(len(piece), np.intp), z)
+                results = spread(partial(sweep, z[None]), piece, np.zeros(len(piece), np.intp))
+                np.concatenate([(r.spike_counts, r.potential) for r in results], axis=1, out=responses[:, samples])
+        counts, potential = responses[:, :, 0]
         if not np.isfinite(potential).all():
             raise ValueError("features hold NaN or infinity")
-        return counts, potential
+        return counts.astype(np.int64), potential
 
     def spike_counts(self, features: Any) -> np.ndarray:
         """(N, classes) spikes of the readout neurons."""

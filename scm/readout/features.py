@@ -46,3 +46,7 @@ def pieces(features: Any, outputs: int) -> Iterator[tuple[slice, np.ndarray]]:
         piece.flags.writeable = False  # or Numba would compile once more, for read-only maps
         yield slice(start, start + size), piece
         release_pages(features)
+
+
+def is_binary(values: np.ndarray) -> bool:
+    return bool(((values == 0) | (values == 1)).all())

@@ -1,12 +1,12 @@
 """The Gram matrix of the features, a column of ones and the one-hot labels, to float64's precision."""
 
-from typing import Any
-
 import numpy as np
 from numba import njit
-from numba.extending import intrinsic
 
-_BLOCK = 4096  # rows in one matrix product
+from scm.readout.features import is_binary
+from scm.readout.lanes import count_bits
+
+_BLOCK = 4096  # rows in one matrix product; times 64², that is 2²⁴
 _WORDS = 256  # of 64 rows each, in one round of bit counting
 
 
@@ -15,27 +15,27 @@ def moments(piece: np.ndarray, targets: np.ndarray, classes: int) -> np.ndarray:
     _, steps, width = piece.shape
     rows, labels = piece.reshape(-1, width), np.repeat(targets, steps)
     total = np.zeros((width + 1 + classes,) * 2)
-    done = _add_spikes(rows, labels, total) if np.isin(rows[0], (0, 1)).all() else 0
+    done = _add_spikes(rows, labels, total) if is_binary(rows[0]) else 0
     blocks = {small: np.empty((_BLOCK, len(total)), np.float32 if small else np.float64) for small in (True, False)}
     for start in range(done, len(rows), _BLOCK):
         part = rows[start : start + _BLOCK]
-        # Products of small whole numbers add up exactly in float32, which is twice as quick.
-        block = blocks[_small_counts(part)][: len(part)]
-        block[:, :width], block[:, width], block[:, width + 1 :] = part, 1, 0
-        block[np.arange(len(part)), width + 1 + labels[start : start + _BLOCK]] = 1
         with np.errstate(over="ignore", invalid="ignore"):  # the solver reports these
+            block = blocks[_exact_in_float32(part)][: len(part)]
+            block[:, :width], block[:, width], block[:, width + 1 :] = part, 1, 0
+            block[np.arange(len(part)), width + 1 + labels[start : start + _BLOCK]] = 1
             total += block.T @ block
     return total
 
 
-def _small_counts(rows: np.ndarray) -> bool:
-    whole = rows.dtype == np.uint8 or all(np.array_equal(part, np.rint(part)) for part in (rows[:8], rows))
-    return bool(whole and rows.min() > -64 and rows.max() < 64)
-
-
-@intrinsic
-def _count_bits(_: Any, word: Any) -> Any:
-    return word(word), lambda context, builder, signature, arguments: builder.ctpop(arguments[0])
+def _exact_in_float32(rows: np.ndarray) -> bool:
+    """Whether a block's products add up to at most 24 bits: those of counts, or of fractions pooled from 64 spikes."""
+    if (rows[0] * 64.0 % 1).any():
+        return False
+    largest = max(1.0, float(rows.max()), -float(rows.min()))
+    if not largest <= 64 or rows.dtype == np.uint8:
+        return largest <= 64
+    scale = 2 ** int(np.log2(64 / largest))
+    return all(np.array_equal(scaled := part * scale, np.rint(scaled)) for part in np.array_split(rows, 16))
 
 
 @njit(cache=True, nogil=True)
@@ -64,6 +64,6 @@ def _add_spikes(rows: np.ndarray, labels: np.ndarray, total: np.ndarray) -> int:
             for j in range(i, size):
                 both = 0
                 for w in range(words):
-                    both += _count_bits(columns[i, w] & columns[j, w])
+                    both += count_bits(columns[i, w] & columns[j, w])
                 total[i, j] += both
     return len(rows)

@@ -18,6 +18,7 @@ class Samples:
     shards: Shards  # this process's (features, labels) pairs
     classes: np.ndarray  # of all processes
     width: int
+    count: int  # in this process
     distributed: bool
 
     @classmethod
@@ -26,13 +27,14 @@ class Samples:
         if iter(shards) is shards:
             raise TypeError("shards is read several times, so it must be a list or the like, not an iterator")
         found: list[tuple[int, np.ndarray]] = []
-        fault = None
+        fault, count = None, 0
         try:
             for features, labels in shards:
                 samples, _, width = checked(features, width).shape
                 if (labels := as_numpy(labels)).shape != (samples,):
                     raise ValueError(f"{samples} samples need {samples} labels, not an array of shape {labels.shape}")
                 if samples:
+                    count += samples
                     found.append((width, _distinct(labels)))
         except ValueError as error:
             fault = error
@@ -44,14 +46,22 @@ class Samples:
         if len(widths := {width for width, _ in found}) != 1:
             raise ValueError(f"the processes have {sorted(widths)} features" if widths else "there are no samples")
         classes = found[0][1] if len(found) == 1 else unique_labels(*(labels for _, labels in found))
-        return cls(shards, classes, widths.pop(), distributed)
+        return cls(shards, classes, widths.pop(), count, distributed)
 
     def read(self, outputs: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """One pass over this process's share: pieces of features, with their class numbers."""
+        count = 0
         for features, labels in self.shards:
-            labels = as_numpy(labels)
-            for samples, piece in pieces(checked(features, self.width), outputs):
-                yield piece, np.searchsorted(self.classes, labels[samples])
+            if not (features := checked(features, self.width)).shape[0]:
+                continue
+            targets = np.searchsorted(self.classes, as_numpy(labels))
+            if targets.shape != features.shape[:1] or (targets == len(self.classes)).any():
+                break
+            count += len(targets)
+            for samples, piece in pieces(features, outputs):
+                yield piece, targets[samples]
+        if count != self.count:
+            raise ValueError("the shards changed between passes: they must give the same samples each time")
 
 
 def _distinct(labels: np.ndarray) -> np.ndarray:

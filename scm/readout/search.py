@@ -7,11 +7,9 @@ from typing import Any
 import numpy as np
 
 from scm.readout.classifier import SCMClassifier
-from scm.readout.ranks import add_up
 from scm.readout.samples import Samples
-from scm.readout.solver import History, solve, tally_readouts
-from scm.readout.sweep import sweep
-from scm.readout.threads import one_blas_thread
+from scm.readout.solver import History, full_pass, solve
+from scm.readout.threads import threads
 from scm.scores import Scores
 
 GAMMAS = (0.001, 0.01, 0.1, 1.0, 10.0, 100.0, 1000.0)  # the paper's §4.1
@@ -65,15 +63,8 @@ def search_gamma(
 
 def _validate(samples: Samples, histories: list[History]) -> tuple[tuple[Scores, ...], ...]:
     """The scores of every iterate, from one pass."""
-    z = np.array([np.dstack([history.coef, history.intercept]) for history in histories])
-    gammas, updates, classes, _ = z.shape
-    tallies, fault = np.zeros((gammas * updates, 6), np.int64), np.zeros(1, np.int64)
-    with one_blas_thread():
-        for piece, targets in samples.read(gammas * updates * classes):
-            counts, potential, *_ = sweep(piece, targets, z)
-            fault += not np.isfinite(potential).all()
-            tallies += tally_readouts(counts, potential, targets, classes)
-    if add_up(fault, samples.distributed).any():
-        raise ValueError("the validation features hold NaN or infinity")
-    totals = add_up(tallies, samples.distributed).reshape(gammas, updates, -1)
-    return tuple(tuple(map(Scores.from_tally, curve)) for curve in totals)
+    z = np.concatenate([np.dstack([history.coef, history.intercept]) for history in histories])
+    with threads() as spread:
+        *_, scores = full_pass(samples, spread, z)
+    updates = len(z) // len(histories)
+    return tuple(tuple(scores[start : start + updates]) for start in range(0, len(z), updates))

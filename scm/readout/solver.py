@@ -9,10 +9,11 @@ and r lifts those a that lie just below the margin onto it. Eq. 17 then reads
 which is one pass over the features. From z = u = 0, the first right-hand side is βXᵀY.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
@@ -23,8 +24,8 @@ from scm.readout.gram import moments
 from scm.readout.ranks import add_up
 from scm.readout.samples import Samples
 from scm.readout.sweep import sweep
-from scm.readout.threads import one_blas_thread, spread
-from scm.scores import Scores, tally
+from scm.readout.threads import Spread, threads
+from scm.scores import Scores
 
 PROXIMITY = 1e-6  # the paper's λ
 _WIDE = 2048  # features; past this, a Gram matrix for each core takes too much memory, so BLAS shares one out
@@ -52,38 +53,54 @@ def solve(samples: Samples, gammas: Sequence[float], rho: float, beta: float, up
     if len(samples.classes) < 2:
         raise ValueError("the labels must hold at least two classes")
     with progress_bar("Fitting readout", updates + 1, "pass") as bar:
-        with nullcontext() if samples.width > _WIDE else one_blas_thread():
-            gram, class_sums = _moments(samples)
+        with nullcontext(_unshared) if samples.width > _WIDE else threads() as spread:
+            gram, class_sums = _moments(samples, spread)
             factors = [_factor(gram, gamma, rho) for gamma in gammas]
         bar.update()
         right = np.array([beta * (2 * class_sums - class_sums.sum(axis=0))] * len(gammas))
         records = []
-        with one_blas_thread():
+        with threads() as spread:
             for remaining in reversed(range(updates)):
                 z = np.array([cho_solve(f, b.T, check_finite=False).T for f, b in zip(factors, right, strict=True)])
-                lifts, losses, accuracy = _pass(samples, z, rho, beta, lift=remaining > 0)
+                lifts, losses, scores = full_pass(samples, spread, z, rho, beta, lift=remaining > 0)
                 right = rho * (z @ gram + lifts) + PROXIMITY * z
                 regulariser = np.divide(gammas, 2) * np.square(z[..., :-1]).sum(axis=(1, 2))
+                accuracy = [score.accuracy for score in scores]
                 records.append((*(losses + regulariser), regulariser, accuracy, z[..., :-1], z[..., -1]))
                 bar.update()
-    return [
-        History(*(np.array([step[g] for step in field]) for field in zip(*records, strict=True)))
-        for g in range(len(gammas))
-    ]
+    fields = [np.stack(field, axis=1) for field in zip(*records, strict=True)]
+    return [History(*values) for values in zip(*fields, strict=True)]
 
 
-def tally_readouts(spike_counts: np.ndarray, potential: np.ndarray, targets: np.ndarray, classes: int) -> np.ndarray:
-    """A tally for each of the readouts whose neurons lie side by side in (N, neurons) responses."""
-    counts, potential = (array.reshape(len(array), -1, classes).swapaxes(0, 1) for array in (spike_counts, potential))
-    return tally(counts, potential, targets)
+def full_pass(
+    samples: Samples, spread: Spread, z: np.ndarray, rho: float = 1.0, beta: float = 0.0, *, lift: bool = False
+) -> tuple[np.ndarray, np.ndarray, list[Scores]]:
+    """The lifts and losses of `sweep`, and each readout's scores, over the samples of all processes."""
+
+    def work(share: np.ndarray, targets: np.ndarray) -> tuple[np.ndarray, ...]:
+        result = sweep(z, share, targets, rho, beta, lift=lift)
+        return result.lifts, result.losses, result.tally(targets)
+
+    totals = [np.zeros(z.shape), np.zeros((2, len(z))), np.zeros((len(z), 6))]
+    for piece in samples.read(z[..., 0].size):
+        for parts in spread(work, *piece):
+            totals = [total + part for total, part in zip(totals, parts, strict=True)]
+    lifts, losses, tallies = (add_up(total, samples.distributed) for total in totals)
+    if np.isnan(losses).any():
+        raise ValueError("features hold NaN or infinity")
+    return lifts, losses, [Scores.from_tally(row) for row in tallies]
 
 
-def _moments(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+def _unshared(work: Callable[[np.ndarray, np.ndarray], Any], piece: np.ndarray, targets: np.ndarray) -> Iterator[Any]:
+    yield work(piece, targets)
+
+
+def _moments(samples: Samples, spread: Spread) -> tuple[np.ndarray, np.ndarray]:
     """XᵀX, and the sum of X's rows in each class."""
     size, classes = samples.width + 1, len(samples.classes)
     total, work = np.zeros((size + classes,) * 2), partial(moments, classes=classes)
     for piece in samples.read(classes):
-        for part in [work(*piece)] if samples.width > _WIDE else spread(work, *piece):
+        for part in spread(work, *piece):
             total += part
     total = add_up(total, samples.distributed)
     if not np.isfinite(total).all():
@@ -98,16 +115,3 @@ def _factor(gram: np.ndarray, gamma: float, rho: float) -> tuple[np.ndarray, boo
         return cho_factor(left.T, overwrite_a=True)
     except LinAlgError:
         raise ValueError(f"gamma {gamma:g} is lost in rounding beside features this large: scale them down") from None
-
-
-def _pass(samples: Samples, z: np.ndarray, rho: float, beta: float, lift: bool) -> tuple[np.ndarray, ...]:
-    """For each γ, over all samples: (Y∘r)ᵀX, the two losses, and the accuracy."""
-    readouts, classes, _ = z.shape
-    lifts, losses, tallies = np.zeros(z.shape), np.zeros((2, readouts)), np.zeros((readouts, 6), np.int64)
-    for piece, targets in samples.read(readouts * classes):
-        result = sweep(piece, targets, z, rho, beta, lift=lift)
-        lifts += result.lifts.reshape(z.shape)
-        losses += result.losses.reshape(2, readouts, classes).sum(axis=2)
-        tallies += tally_readouts(result.spike_counts, result.potential, targets, classes)
-    lifts, losses, tallies = (add_up(total, samples.distributed) for total in (lifts, losses, tallies))
-    return lifts, losses, np.array([Scores.from_tally(row).accuracy for row in tallies])

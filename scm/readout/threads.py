@@ -2,34 +2,33 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from ifmp_brian.cores import core_count
 
-Result = TypeVar("Result")
-_LEAST_SHARE = 2**20  # values; for fewer, starting a thread costs more than it saves
+# Calls work(features, targets) on consecutive shares of a piece, and yields the results in order.
+Spread = Callable[[Callable[[np.ndarray, np.ndarray], Any], np.ndarray, np.ndarray], Iterator[Any]]
+_LEAST_SHARE = 2**20  # values; for fewer, waking a thread costs more than it saves
 
 
-def one_blas_thread() -> AbstractContextManager:
-    """Idle BLAS threads spin, on the cores that `spread` needs."""
-    return _libraries().limit(limits=1, user_api="blas")
+@contextmanager
+def threads() -> Iterator[Spread]:
+    cores = core_count()
 
+    def spread(work: Callable[[np.ndarray, np.ndarray], Any], piece: np.ndarray, targets: np.ndarray) -> Iterator[Any]:
+        shares = min(piece.size // _LEAST_SHARE, len(piece), cores)
+        if shares < 2:
+            return iter([work(piece, targets)])
+        return pool.map(work, np.array_split(piece, shares), np.array_split(targets, shares))
 
-def spread(
-    work: Callable[[np.ndarray, np.ndarray], Result], piece: np.ndarray, targets: np.ndarray
-) -> Iterator[Result]:
-    """`work` on consecutive shares of the samples, side by side."""
-    shares = min(piece.size // _LEAST_SHARE, len(piece))
-    if shares < 2 or (shares := min(shares, core_count())) < 2:
-        yield work(piece, targets)
-        return
-    with ThreadPoolExecutor(shares) as pool:
-        yield from pool.map(work, np.array_split(piece, shares), np.array_split(targets, shares))
+    # Idle BLAS threads spin, on the cores that these need.
+    with _libraries().limit(limits=1, user_api="blas"), ThreadPoolExecutor(cores) as pool:
+        yield spread
 
 
 @cache

@@ -1,82 +1,42 @@
-import tracemalloc
+"""The estimator and the γ search, as a user calls them."""
+
+import subprocess
+import sys
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from sklearn.base import clone
+from sklearn.exceptions import NotFittedError
 
 from scm import SCMClassifier
+from scm.readout import search_gamma
 from scm.scores import score
 
 
-def equations_17_and_18(features, y, gamma, rho, beta, updates):
-    """Algorithm 1, class by class and step by step, with the auxiliary variables u."""
-    samples, steps, d = features.shape
-    D, solutions = np.diag([1.0] * d + [0.0]), []
-    for label in np.unique(y):
-        Y = np.where(y == label, 1.0, -1.0)[:, None]
-        A = [Y * np.c_[features[:, t].astype(float), np.ones(samples)] for t in range(steps)]
-        z, u = np.zeros(d + 1), np.zeros((steps, samples))
-        for _ in range(updates):
-            left = gamma * D + rho * sum(a.T @ a for a in A) + 1e-6 * np.eye(d + 1)
-            right = sum(A[t].T @ np.full(samples, beta) + rho * A[t].T @ u[t] for t in range(steps)) + 1e-6 * z
-            z = np.linalg.solve(left, right)
-            for t in range(steps):
-                a = A[t] @ z - beta / rho
-                u[t] = np.where((1 - np.sqrt(2 / rho) < a) & (a <= 1), 1, a)
-        solutions.append(z)
-    return np.array(solutions)
+@pytest.fixture
+def spikes(rng):
+    """Simulated classes that overlap, under labels with gaps."""
+    y = rng.integers(4, size=500)
+    return rng.random((500, 6, 40)) < rng.uniform(0.1, 0.3, (4, 1, 40))[y], 3 * y + 2
 
 
-def make_features(rng, kind, samples=90, steps=5, d=13, classes=3):
-    y = np.arange(samples) % classes
-    odds = rng.uniform(0.1, 0.7, (classes, d))[y][:, None] * np.ones((steps, 1))
-    draw = {
-        "binary": lambda: rng.random(odds.shape) < odds,
-        "counts": lambda: rng.poisson(150 * odds).astype(np.uint8),
-        "fractional": lambda: (rng.binomial(9, odds) / 9).astype(np.float32),
-        "signed": lambda: rng.normal(odds, 0.5),
-    }
-    return draw[kind](), y
+def written_out(features, coef, intercept):
+    drive = features.astype(float) @ coef.T + intercept
+    return (drive > 0).sum(axis=1), drive.sum(axis=1)
 
 
-@pytest.mark.parametrize("kind", ["binary", "counts", "fractional", "signed"])
-@settings(max_examples=12)
-@given(
-    seed=st.integers(0, 10**6),
-    classes=st.integers(2, 9),
-    parameters=st.sampled_from([(0.01, 1.0, 0.01, 10), (10.0, 0.5, 0.1, 4), (0.001, 1.9, 0.0, 7), (1.0, 3.0, 1.0, 1)]),
-)
-def test_the_solver_equals_the_papers_equations(kind, seed, classes, parameters):
-    features, y = make_features(np.random.default_rng(seed), kind, classes=classes)
-    readout, wanted = SCMClassifier(*parameters).fit(features, y), equations_17_and_18(features, y, *parameters)
-    assert np.abs(wanted).max() > 0
-    assert np.abs(np.c_[readout.coef_, readout.intercept_] - wanted).max() <= 1e-5 * np.abs(wanted).max()
-
-
-@pytest.mark.parametrize("kind", ["binary", "fractional"])
-def test_shards_and_many_blocks_give_the_same_solution(kind, rng):
-    features, y = make_features(rng, kind, samples=3000)
-    order = np.argsort(y)  # so that some shards lack some classes
-    shards = [(features[part], y[part]) for part in np.array_split(order, 4)]
-    wanted = equations_17_and_18(features, y, 0.01, 1.0, 0.01, 10)[:, :-1]
-    for readout in (SCMClassifier().fit(features, y), SCMClassifier().fit_shards(shards)):
-        np.testing.assert_allclose(readout.coef_, wanted, atol=1e-7)
-    with pytest.raises(TypeError, match="iterator"):
-        SCMClassifier().fit_shards(iter(shards))
-
-
-def test_features_on_disk_are_streamed(tmp_path, rng):
-    features, y = make_features(rng, "binary", samples=20_000, steps=20, d=64)
-    np.save(tmp_path / "features.npy", features)
-    readout = SCMClassifier(max_iter=2).fit(features[:9], y[:9])
-    tracemalloc.start()
-    readout.fit(np.load(tmp_path / "features.npy", mmap_mode="r"), y)
-    peak = tracemalloc.get_traced_memory()[1]
-    tracemalloc.stop()
-    assert peak < features.nbytes / 2
-    assert readout.score(features, y) > 0.99
+@pytest.mark.parametrize("scale", [1, 0.3])
+def test_responses_and_each_updates_accuracy_follow_from_the_weights(spikes, scale):
+    features, y = spikes[0] * scale, spikes[1]
+    readout = SCMClassifier().fit(features, y)
+    counts, potential = written_out(features, readout.coef_, readout.intercept_)
+    np.testing.assert_array_equal(readout.respond(features)[0], counts, strict=True)
+    np.testing.assert_allclose(readout.respond(features)[1], potential, atol=1e-12)
+    history = readout.history_
+    iterates = zip(history.coef, history.intercept, strict=True)
+    assert history.accuracy.tolist() == [score(*written_out(features, *z), y // 3).accuracy for z in iterates]
+    assert 0.5 < history.accuracy[-1] == readout.score(features, y) < 1
+    assert (np.diff(history.penalty) < 0).all()  # block coordinate descent
 
 
 def test_prediction_is_by_spike_count_and_a_tie_does_not_go_to_the_first_class():
@@ -88,10 +48,98 @@ def test_prediction_is_by_spike_count_and_a_tie_does_not_go_to_the_first_class()
     assert clone(readout).get_params() == {"gamma": 0.01, "rho": 1.0, "beta": 0.01, "max_iter": 10}
 
 
-def test_ties_and_silence_are_counted_and_are_wrong():
-    counts = np.array([[3, 1], [2, 2], [0, 0], [1, 4]])
-    scores = score(counts, counts + np.array([0.5, 0]), np.zeros(4, int))
-    assert (scores.spike_accuracy, scores.mp_accuracy, scores.ties, scores.silent) == (0.25, 0.75, 1, 1)
+@pytest.mark.parametrize("dtype", ["bool", "uint8", "int64", "float16", "bfloat16", "float32", "float64"])
+def test_torch_tensors_give_the_arrays_result(spikes, dtype):
+    torch = pytest.importorskip("torch")
+    features, y = spikes
+    tensor = torch.tensor(features.swapaxes(0, 1).copy()).to(getattr(torch, dtype)).transpose(0, 1)  # as Norse's
+    tensor.requires_grad_(tensor.is_floating_point())
+    readout, wanted = SCMClassifier().fit(tensor, torch.tensor(y)), SCMClassifier().fit(features, y)
+    np.testing.assert_allclose(readout.coef_, wanted.coef_, atol=1e-12)
+    assert readout.score(tensor, torch.tensor(y)) == wanted.score(features, y)
+
+
+@pytest.mark.parametrize("convert", [np.ndarray.tolist, np.asfortranarray, lambda a: a.astype(">f4")])
+def test_lists_and_any_memory_layout_give_the_same_result(spikes, convert):
+    features, y = spikes
+    readout = SCMClassifier().fit(convert(features), y.astype(str).tolist())
+    assert readout.predict(convert(features)).tolist() == [*map(str, SCMClassifier().fit(*spikes).predict(features))]
+
+
+STREAM = """
+import re, sys
+import numpy as np
+from scm.readout import SCMClassifier, features as reading
+
+def peak():
+    return 1024 * int(re.findall(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[0])
+
+reading._BYTES_AT_ONCE = 2**22
+features = np.load(sys.argv[1], mmap_mode="r")
+y = np.arange(len(features)) % 2
+readout = SCMClassifier(max_iter=2).fit(features[:9], y[:9])
+before = peak()
+assert readout.fit(features, y).score(features, y) == 1 and "torch" not in sys.modules
+assert peak() - before < features.nbytes / 4, peak() - before
+"""
+
+
+def test_features_on_disk_never_become_resident_and_need_no_torch(tmp_path, rng):
+    pair = rng.random((2, 20, 512)) < 0.15
+    np.save(tmp_path / "features.npy", np.tile(pair, (8000, 1, 1)))
+    subprocess.run([sys.executable, "-c", STREAM, tmp_path / "features.npy"], check=True)
+
+
+def test_the_search_picks_gamma_and_update_on_validation_data_alone(spikes):
+    features, y = spikes
+    training, held, targets = (features[:40], y[:40]), features[40:], y[40:] // 3
+    search = search_gamma(*training, held, y[40:])
+    assert search.gammas == (0.001, 0.01, 0.1, 1, 10, 100, 1000)
+    for gamma, curve, scores in zip(search.gammas, search.curves, search.scores, strict=True):
+        alone = [SCMClassifier(gamma, max_iter=k).fit(*training) for k in range(1, 11)]
+        assert list(curve) == [score(*readout.respond(held), targets) for readout in alone]
+        assert scores.spike_accuracy == max(update.spike_accuracy for update in curve)
+    best = search.best
+    assert score(*best.respond(held), targets).spike_accuracy == max(s.spike_accuracy for s in search.scores)
+    np.testing.assert_allclose(best.history_.coef, clone(best).fit(*training).history_.coef, atol=1e-12)
+    assert best.get_params() != search_gamma(*training, *training).best.get_params()
+
+
+def test_validation_data_may_lack_classes_but_not_add_them(spikes):
+    features, y = spikes
+    search = search_gamma(features, y, features[y == 11], y[y == 11], [1.0])
+    assert search.scores[0].accuracy == search.best.score(features[y == 11], y[y == 11]) > 0.5
+    for validation, message in [
+        ((features, y + 1), "lacks"),
+        ((features[..., 1:], y), "shape"),
+        ((features[:0], y[:0]), "no samples"),
+        ((np.where(features, np.inf, 0), y), "infinity"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            search_gamma(features, y, *validation)
+
+
+def test_shards_must_give_the_same_samples_on_every_pass(spikes):
+    class Once:
+        shards = iter([spikes])
+
+        def __iter__(self):
+            return self.shards
+
+    with pytest.raises(TypeError, match="iterator"):
+        SCMClassifier().fit_shards(iter([spikes]))
+    with pytest.raises(ValueError, match="changed between passes"):
+        SCMClassifier().fit_shards(Once())
+
+
+def test_prediction_refuses_what_does_not_fit(spikes):
+    with pytest.raises(NotFittedError):
+        SCMClassifier().predict(spikes[0])
+    readout = SCMClassifier().fit(*spikes)
+    with pytest.raises(ValueError, match=r"\(samples, steps, 40\)"):
+        readout.predict(spikes[0][..., 1:])
+    with pytest.raises(ValueError, match="NaN"):
+        readout.predict(np.where(spikes[0], np.nan, 0))
 
 
 @pytest.mark.parametrize(
@@ -101,6 +149,11 @@ def test_ties_and_silence_are_counted_and_are_wrong():
         (np.ones((4, 2, 3)), [0, 1], {}, "4 labels"),
         (np.ones((2, 2, 3)), [1, 1], {}, "two classes"),
         (np.full((2, 2, 3), np.nan), [0, 1], {}, "NaN"),
+        (np.full((2, 2, 3), 1e200), [0, 1], {}, "too large"),
+        (np.full((2, 2, 3), 2.0**40), [0, 1], {}, "scale them down"),
+        (np.ones((2, 2, 3), complex), [0, 1], {}, "real numbers"),
+        (np.ones((2, 2, 3)), [0.5, 1.5], {}, "label type"),
+        (np.ones((0, 2, 3)), [], {}, "no samples"),
         (np.ones((2, 1, 20_000)), [0, 1], {}, "number of features"),
         (np.ones((2, 2, 3)), [0, 1], {"rho": 0}, "rho"),
     ],
