@@ -1,6 +1,7 @@
 """Run a wired circuit over a batch of samples."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import closing
 from dataclasses import dataclass
 
 import numpy as np
@@ -54,7 +55,7 @@ def count_spikes(
     fan_out = np.concatenate([wiring.fan_out(group) for group in wiring.sizes])
     found, recordings = np.zeros((batch, len(outputs) + 2), np.int64), []
     results = run_trials(model, shared, (Trial(steps, each) for each in values), backend)
-    with progress_bar("Simulating", batch, "sample") as bar:
+    with closing(results), progress_bar("Simulating", batch, "sample") as bar:
         for start, result in zip(starts, results, strict=True):
             rows = found[start : start + copies]
             counts = np.concatenate([result[name] for name in count_names])
@@ -72,7 +73,7 @@ def _copies(backend: str, wiring: Wiring, stimulus: Stimulus, fused: bool) -> in
     if backend == "runtime":
         return max(1, min(len(stimulus.rates), 2**20 // neurons))
     if backend == "cuda":
-        return max(1, min(64 if stimulus.changing else 1024, 2**22 // neurons))
+        return 1 if stimulus.changing else 8192 if fused else max(1, min(1024, 2**22 // neurons))
     if fused:
         return 256 if neurons <= 12 else 64
     # Copies fill the processor's vectors, unless wide layers do that already or copies would overflow its cache.

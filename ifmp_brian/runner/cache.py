@@ -19,8 +19,9 @@ import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import astuple, dataclass
-from importlib.metadata import version
 from pathlib import Path
+
+import brian2
 
 from ifmp_brian.runner.compiler import Toolchain, compile_project, fingerprint, toolchain
 from ifmp_brian.runner.cpp_device import render
@@ -98,13 +99,15 @@ def _compiled(project: Path, tools: Toolchain, cache: Path) -> Path:
     with _locked(program):
         if not program.exists():
             compile_project(project, tools, program.with_suffix(".log"))
+            with (project / "main").open("rb") as built:
+                os.fsync(built)  # or a power cut could leave the name without the contents
             (project / "main").rename(program)
     return program
 
 
 def _model_hash(model: Model, backend: str, inputs: tuple[str, ...], tools: Toolchain) -> str:
     build = model.build.func if isinstance(model.build, functools.partial) else model.build
-    makers = [_code_state(module.partition(".")[0]) for module in (__name__, build.__module__)]
+    makers = [_code_state(str(module).partition(".")[0]) for module in (__name__, build.__module__)]
     stream = io.BytesIO()
     pickler = pickle.Pickler(stream)
     pickler.fast = True  # equal values then give equal bytes, whichever of their parts are one object
@@ -115,13 +118,13 @@ def _model_hash(model: Model, backend: str, inputs: tuple[str, ...], tools: Tool
 @functools.cache
 def _code_state(package: str) -> object:
     """What changes when a builder's package is edited or upgraded. Code that no file shows matches nothing."""
-    module = sys.modules[package]
+    module = sys.modules.get(package)
     found = [path for folder in getattr(module, "__path__", []) for path in Path(folder).rglob("*")]
     found = found or [Path(getattr(module, "__file__", None) or "")]
     files = sorted((str(path), path.stat()) for path in found if "__pycache__" not in path.parts and path.is_file())
     if not files or any(status.st_mtime > _IMPORTED for _, status in files):
         return os.urandom(16)
-    return version("brian2"), [(name, status.st_size, status.st_mtime_ns) for name, status in files]
+    return brian2.__version__, [(name, status.st_size, status.st_mtime_ns) for name, status in files]
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import shlex
 import signal
 import subprocess
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,7 +55,7 @@ def compile_project(project: Path, tools: Toolchain, log: Path) -> None:
     command += [f"CXX={shlex.quote(tools.compiler)}", f"NVCC={shlex.quote(tools.nvcc)}"]
     # A make that started this process must not pass its options on. Scratch files go with the project.
     environment = {**os.environ, "MAKEFLAGS": "", "TMPDIR": ".", "LC_ALL": "C"}
-    with _mortal_group() as group:
+    with ExitStack() as afterwards, _mortal_group() as group:
         make = subprocess.Popen(
             command,
             cwd=project,
@@ -65,6 +65,7 @@ def compile_project(project: Path, tools: Toolchain, log: Path) -> None:
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
         )
+        afterwards.enter_context(make)  # which waits for it, once it has been killed
         output = make.communicate()[0].decode(errors="replace")
     if make.returncode:
         cause = _CAUSE.search(output)

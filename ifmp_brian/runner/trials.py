@@ -1,7 +1,7 @@
 """Run a model's trials on a back end."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Generator, Iterable, Iterator, Mapping
 
 import numpy as np
 from brian2.devices.device import RuntimeDevice
@@ -18,11 +18,11 @@ BACKENDS = ("cpp", "runtime", "cuda")
 
 def run_trials(
     model: Model, shared: Mapping[str, np.ndarray], trials: Iterable[Trial], backend: str = "cpp"
-) -> Iterator[dict[str, np.ndarray]]:
+) -> Generator[dict[str, np.ndarray], None, None]:
     """Yield the model's outputs, as flat arrays, for each trial in turn.
 
     `shared` holds the values common to all trials, such as weights. Every trial sets the same names.
-    Neither values nor step counts are compiled in.
+    Neither values nor step counts are compiled in. Closing the generator ends the trials that are under way.
     """
     check_choice("backend", backend, BACKENDS)
     if backend == "runtime":

@@ -96,23 +96,34 @@ class Team:
 
     def share(self, values: Mapping[str, np.ndarray]) -> None:
         """Queue for the workers those `values` that they do not hold already."""
-        shared = {name: np.array(array, self.types[name], order="C").ravel() for name, array in values.items()}
-        changed = {n: a for n, a in shared.items() if n not in self.shared or not np.array_equal(a, self.shared[n])}
-        self.shared = shared
+        changed = {
+            name: array.copy()  # the caller may change its own in place
+            for name, array in self._flat(values).items()
+            if name not in self.shared or not np.array_equal(array, self.shared[name])
+        }
+        self.shared = {name: (changed if name in changed else self.shared)[name] for name in values}
         for worker in self.workers:
             worker.unsent = worker.unsent | changed
 
+    def _flat(self, values: Mapping[str, np.ndarray]) -> Arrays:
+        return {name: np.ascontiguousarray(array, self.types[name]).ravel() for name, array in values.items()}
+
     def submit(self, trial: Trial, processes: int) -> list[Arrays]:
         """Hand `trial` to the least busy worker. Returns the list that will receive its outputs."""
-        values = {name: np.ascontiguousarray(array, self.types[name]).ravel() for name, array in trial.values.items()}
+        values = self._flat(trial.values)
         size = sum(array.nbytes for array in values.values()) + 8 * (1 + len(self.types))
         if len(self.workers) < processes and all(worker.unanswered for worker in self.workers):
             self.workers.append(Worker(self.program, self.shared))
         while not (worker := min(self.workers[:processes], key=lambda w: len(w.unanswered))).accepts(size):
-            self.collect()
+            self._collect()
         return worker.send(trial.steps, values)
 
-    def collect(self) -> None:
+    def result(self, outputs: list[Arrays]) -> Arrays:
+        while not outputs:
+            self._collect()
+        return outputs[0]
+
+    def _collect(self) -> None:
         """Wait for a reply from any worker."""
         busy, poll = {worker.replies.fileno(): worker for worker in self.workers if worker.unanswered}, select.poll()
         for pipe in busy:
@@ -137,13 +148,9 @@ def run_program(
         for trial in trials:
             pending.append(team.submit(trial, processes))
             while pending and (pending[0] or len(pending) > 3 * processes):
-                while not pending[0]:
-                    team.collect()
-                yield pending.popleft()[0]
+                yield team.result(pending.popleft())
         while pending:
-            while not pending[0]:
-                team.collect()
-            yield pending.popleft()[0]
+            yield team.result(pending.popleft())
     except BaseException:
         team.close()
         raise

@@ -15,7 +15,7 @@ import pytest
 from ifmp_brian import IFMP, Circuit, MarginSVC, export_project, inputs, margin, save_model
 
 SIMULATE = (
-    "from ifmp_brian import IFMP; print(IFMP().simulate([[0.9, 0.3]] * 200, {steps}, 'regular').rate[0].round(2))"
+    "from ifmp_brian import IFMP; print(IFMP().simulate([[0.9, 0.3]] * 600, {steps}, 'regular').rate[0].round(2))"
 )
 
 

@@ -43,14 +43,14 @@ static Items<{{port.c_type}}> {{port.access}}() {
     static std::vector<{{port.c_type}}> rows;
     const int64_t width = _num__array_{{port.name.split(".")[0]}}__indices, count = steps.timestep[0];
     rows.resize(count * width);
-    for (int64_t column = 0; column < width; column++) {
-        {% if cuda %}
+    {% if cuda %}
+    for (int column = 0; column < width; column++) {
         const thrust::host_vector<{{port.c_type}}> trace = {{port.symbol}}[column];
-        for (int64_t step = 0; step < count; step++) rows[step * width + column] = trace[step];
-        {% else %}
-        for (int64_t step = 0; step < count; step++) rows[step * width + column] = {{port.symbol}}(int(step), int(column));
-        {% endif %}
+        for (int step = 0; step < count; step++) rows[step * width + column] = trace[step];
     }
+    {% else %}
+    for (int step = 0; step < count; step++) std::copy_n(&{{port.symbol}}(step, 0), width, &rows[step * width]);
+    {% endif %}
     return {rows.data(), count * width};
     {% elif port.kind == "vector" %}
     return { {{port.symbol}}.data(), int64_t({{port.symbol}}.size()) };
