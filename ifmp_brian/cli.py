@@ -6,12 +6,9 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 import ifmp_brian
 from ifmp_brian.command import add_demo, add_output, run_command
 from ifmp_brian.storage import check_destination
-from ifmp_brian.table import read_samples, read_training_table
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -20,7 +17,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add_demo(commands, "classify Iris flowers from spikes, and draw a raster and a convergence plot", _demo)
 
     fit = commands.add_parser("fit", help="train a classifier on a table")
-    fit.add_argument("table", metavar="TABLE", type=Path, help="a CSV file with a header line")
+    fit.add_argument("table", metavar="TABLE", type=Path, help="CSV, tab-separated or .xlsx, with a header")
     fit.add_argument("--label", required=True, metavar="COLUMN", help="the column to predict")
     fit.add_argument("--ignore", action="append", default=[], metavar="COLUMN", help="a column that is no feature")
     add_output(fit, "MODEL", "the file for the model")
@@ -42,6 +39,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     add_output(export, "DIR", "the folder for the project")
     export.set_defaults(run=_export)
 
+    for command in (fit, predict):
+        command.add_argument("--sheet", metavar="NAME", help="the worksheet, if several of a workbook's hold a table")
     for command in (predict, export):
         command.add_argument("--steps", type=int, help="for each sample (default: by the circuit's size)")
         command.add_argument("--coding", choices=["poisson", "regular"], default="poisson")
@@ -55,16 +54,20 @@ def _demo(options: argparse.Namespace) -> None:
     print("Training on Iris, then simulating in Brian2.", file=sys.stderr)
     result, species, raster, convergence = run_demo(options.out, options.backend)
     print(f"Iris, {len(species)} held-out flowers, {result.simulation.steps:,} steps each:")
-    print(f"  accuracy from Brian2 spikes   {np.mean(result.predictions == species):.2%}")
-    print(f"  accuracy of the exact twin    {np.mean(result.expected == species):.2%}")
+    print(f"  accuracy from Brian2 spikes   {(result.predictions == species).mean():.2%}")
+    print(f"  accuracy of the exact twin    {(result.expected == species).mean():.2%}")
     print(f"Raster plot: {raster}\nConvergence plot: {convergence}")
 
 
 def _fit(options: argparse.Namespace) -> None:
+    import numpy as np
+
+    from ifmp_brian.table import read_training_table
+
     if options.out.exists() and options.out.samefile(options.table):
         raise ValueError(f"--out is the table itself, {options.table}: choose another file")
     check_destination(options.out, options.force, folder=False)
-    X, y, names = read_training_table(options.table, options.label, options.ignore)
+    X, y, names = read_training_table(options.table, options.label, options.ignore, options.sheet)
     model = ifmp_brian.MarginSVC(
         options.templates,
         topology=options.topology,
@@ -73,15 +76,18 @@ def _fit(options: argparse.Namespace) -> None:
     ).fit(X, y)
     accuracy = model.score(X, y)
     model.feature_names_in_ = np.array(names, dtype=object)
+    check_destination(options.out, options.force, folder=False)  # another run may have finished meanwhile
     ifmp_brian.save_model(model, options.out)
     print(f"Fitted {len(X):,} samples.\nFeatures: {', '.join(names)}\nClasses: {', '.join(model.classes_)}")
     print(f"The twin's accuracy on these same samples: {accuracy:.2%}\nSaved to {options.out}")
 
 
 def _predict(options: argparse.Namespace) -> None:
+    from ifmp_brian.table import read_samples
+
     model = ifmp_brian.load_model(options.model)
     names = list(getattr(model, "feature_names_in_", [])) or None
-    X = read_samples(options.table, names, model.n_features_in_)
+    X = read_samples(options.table, names, model.n_features_in_, options.sheet)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")  # the reader matched them
         result = model.simulate(X, options.steps, options.coding, options.backend, options.seed)

@@ -1,11 +1,14 @@
 """What the `ifmp` and `scm` commands share."""
 
 import argparse
+import os
+import signal
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from ifmp_brian.interrupts import interruptible
 from ifmp_brian.requirements import MissingRequirement
 
 
@@ -30,12 +33,28 @@ def add_output(parser: argparse.ArgumentParser, name: str, summary: str) -> None
 
 def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
     """Run the chosen command. What the user can put right is reported without a traceback."""
-    options = parser.parse_args(arguments)
     try:
-        options.run(options)
-    except (MissingRequirement, ValueError, OSError, RuntimeError) as error:
-        print(f"{parser.prog}: {error}", file=sys.stderr)
-        return 1
+        with interruptible():
+            options = parser.parse_args(arguments)
+            options.run(options)
+            print(end="", flush=True)  # a closed pipe or a full disk shows only now
     except KeyboardInterrupt:
-        return 130
+        return _fail(parser, "interrupted", 128 + signal.SIGINT)
+    except MemoryError as error:
+        return _fail(parser, f"out of memory{f' ({error})' if str(error) else ''}: use less data or a smaller model")
+    except (MissingRequirement, ValueError, OSError, RuntimeError) as error:
+        named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
+        return _fail(parser, named or str(error))
+    finally:
+        if arguments is None:  # the process is ending, and Ctrl-C in its exit handlers would print a traceback
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
     return 0
+
+
+def _fail(parser: argparse.ArgumentParser, message: str, status: int = 1) -> int:
+    for stream, text in ((sys.stdout, ""), (sys.stderr, f"{parser.prog}: {message}\n")):
+        try:
+            print(text, end="", file=stream, flush=True)
+        except OSError:  # Python would try again as it exits, and complain
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return status

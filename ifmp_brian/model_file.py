@@ -49,5 +49,8 @@ def load_model(path: str | Path) -> SpikingClassifier:
         if model.circuit().output.shape != model.classes_.shape:
             raise ValueError("the shape of its outputs does not fit its classes")
         if header["feature_names"] is not None:
-            model.feature_names_in_ = np.array(header["feature_names"], dtype=object)
+            model.feature_names_in_ = np.array(header["feature_names"], dtype=str).astype(object)
+        by_feature = (model.feature_low_, model.feature_width_, getattr(model, "feature_names_in_", model.feature_low_))
+        if any(np.shape(array) != (model.n_features_in_,) for array in by_feature):
+            raise ValueError("the shape of its ranges or names does not fit its features")
     return model

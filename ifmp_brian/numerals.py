@@ -2,15 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
+from itertools import filterfalse
 
 import numpy as np
 
-_SPACES = "[ \u00a0\u202f']"
-_PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+_GROUPING = " \u00a0\u202f'\u2019"
 
 
 def _pattern(decimal: str, group: str) -> re.Pattern[str]:
-    whole = rf"([1-9]\d{{0,2}}(([{group}]|{_SPACES})\d{{3}})+|\d+)"
+    whole = rf"([1-9]\d{{0,2}}([{group}{_GROUPING}]\d{{3}})+|\d+)"
     return re.compile(rf"[-+\u2212]?({whole}([{decimal}]\d*)?|[{decimal}]\d+)([eE][-+]?\d+)?")
 
 
@@ -29,12 +30,11 @@ def looks_numeric(cell: str) -> bool:
 
 def parse_numbers(cells: Sequence[str], delimiter: str) -> np.ndarray:
     """All of a table's numbers. One decimal mark must fit them all, and the other must not also fit."""
-    distinct = dict.fromkeys(cells)
     # Where commas or tabs part the columns, 1.234 is a fraction unless some number says otherwise.
-    if delimiter != ";" and all(map(_PLAIN.fullmatch, distinct)):
-        values = np.array(cells, dtype=np.float64)
-    else:
-        misfits = {mark: next((c for c in distinct if not p.fullmatch(c)), None) for mark, p in _STYLES.items()}
+    values = _read_plain(cells) if delimiter != ";" or not cells else None
+    if values is None:
+        distinct = dict.fromkeys(cells)
+        misfits = {mark: next(filterfalse(pattern.fullmatch, distinct), None) for mark, pattern in _STYLES.items()}
         readings = [_read(cells, mark) for mark, misfit in misfits.items() if misfit is None]
         if not readings:
             cell = next((c for c in distinct if not looks_numeric(c)), None)
@@ -56,7 +56,16 @@ def parse_numbers(cells: Sequence[str], delimiter: str) -> np.ndarray:
     return values
 
 
+def _read_plain(cells: Sequence[str]) -> np.ndarray | None:
+    # NumPy would also take nan, inf and 1_000.
+    if not "".join(cells).encode().translate(None, b"0123456789.eE+-"):
+        with suppress(ValueError):
+            return np.array(cells, dtype=np.float64)
+    return None
+
+
 def _read(cells: Sequence[str], decimal: str) -> np.ndarray:
-    marks: dict[str, str | None] = {**dict.fromkeys(".,' \u00a0\u202f"), decimal: ".", "\u2212": "-"}
-    translation = str.maketrans(marks)
-    return np.array([cell.translate(translation) for cell in cells], dtype=np.float64)
+    text = "\n".join(cells).replace("\u2212", "-")
+    for mark in ".,".replace(decimal, "") + _GROUPING:
+        text = text.replace(mark, "")
+    return np.array(text.replace(",", ".").split("\n"), dtype=np.float64)

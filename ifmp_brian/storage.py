@@ -1,8 +1,11 @@
 """Versioned files of plain arrays and JSON. Opening one never runs code."""
 
+import errno
 import json
 import os
+import shutil
 import tempfile
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
@@ -10,7 +13,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import numpy as np
+# NumPy is imported where it is used, since the commands import this module before they can handle Ctrl-C.
+
+# What zipfile and NumPy raise on damaged bytes, and callers on contents of the wrong kind.
+_DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, EOFError, RuntimeError, SyntaxError)
+_DAMAGED_ARCHIVE = (zipfile.BadZipFile, zlib.error, tokenize.TokenError)
 
 
 def check_destination(path: Path, force: bool, *, folder: bool) -> None:
@@ -18,6 +25,8 @@ def check_destination(path: Path, force: bool, *, folder: bool) -> None:
     if path.exists():
         if path.is_dir() != folder:
             raise FileExistsError(f"{path} is {'not ' * folder}a folder: choose another --out")
+        if not (folder or path.is_file()):
+            raise FileExistsError(f"{path} is not a regular file: choose another --out")
         if not force and (any(path.iterdir()) if folder else path.stat().st_size):
             raise FileExistsError(f"{path} already exists: choose another --out, or pass --force to replace it")
     nearest = next(parent for parent in (path.absolute(), *path.absolute().parents) if parent.exists())
@@ -28,35 +37,53 @@ def check_destination(path: Path, force: bool, *, folder: bool) -> None:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft with `path`'s name to write. It becomes `path` in one step, and only if the block succeeds."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=path.parent) as folder:
-        draft = Path(folder, path.name)
-        yield draft
-        draft.replace(path)
+    target = path.resolve()  # a link keeps pointing at the result
+    if target.exists() and not (target.is_file() or target.is_dir()):
+        raise FileExistsError(f"{path} is not a regular file")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".draft-", dir=target.parent) as folder:
+            yield (draft := Path(folder, path.name))
+            if draft.is_file():
+                with draft.open("rb") as file:
+                    os.fsync(file.fileno())  # some file systems report a full disk only here
+            if target.exists():
+                shutil.copymode(target, draft)
+            draft.replace(target)
+    except OSError as error:
+        if error.errno and (error.filename is None or ".draft-" in str(error.filename)):
+            raise OSError(error.errno, error.strerror, str(path)) from error
+        raise
 
 
 def write_archive(path: Path, kind: str, version: int, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
     """Write an .npz file in one step: a failure leaves what was at `path`."""
+    import numpy as np
+
     text = json.dumps({"kind": kind, "version": version, **header}, default=lambda value: value.tolist())
     with replacing(path) as draft, draft.open("wb") as file:
         np.savez_compressed(file, allow_pickle=False, header=text, **arrays)
 
 
 @contextmanager
-def open_arrays(path: Path, what: str) -> Iterator[Mapping[str, np.ndarray]]:
+def open_arrays(path: Path, what: str) -> Iterator[Mapping[str, Any]]:
     """Open an .npz file. Damage, or contents that the caller's block cannot use, raise one ValueError."""
+    from numpy.lib.npyio import NpzFile
+
     with path.open("rb") as file:
         if not zipfile.is_zipfile(file):
             raise ValueError(f"{path} is not {what}: it is not an .npz archive, or is cut short")
         file.seek(0)
         try:
-            yield np.load(file, allow_pickle=False)
-        except (ValueError, TypeError, LookupError, EOFError, zipfile.BadZipFile, zlib.error) as error:
+            yield NpzFile(file, allow_pickle=False)
+        except (*_DAMAGE, *_DAMAGED_ARCHIVE, OSError) as error:
+            if isinstance(error, OSError) and error.errno not in (None, errno.EINVAL):  # a seek to a damaged offset
+                raise
             raise ValueError(f"{path} is not {what}: {error}") from error
 
 
 @contextmanager
-def open_archive(path: Path, kind: str, version: int) -> Iterator[tuple[dict[str, Any], Mapping[str, np.ndarray]]]:
+def open_archive(path: Path, kind: str, version: int) -> Iterator[tuple[dict[str, Any], Mapping[str, Any]]]:
     """Open what `write_archive` wrote, as its header and arrays."""
     with open_arrays(path, f"a readable {kind}") as arrays:
         header = json.loads(str(arrays["header"]))

@@ -45,6 +45,8 @@ def test_damaged_hostile_and_newer_files_are_refused(iris_model, tmp_path):
         ({"coef_": np.array([Trap(tmp_path / "sprung")])}, "allow_pickle"),
         ({"header": newer}, "upgrade ifmp-brian"),
         ({"templates_": arrays["templates_"][:, :1]}, "shape"),
+        ({"feature_width_": arrays["feature_width_"][:1]}, "shape"),
+        ({"header": "[1]"}, "not a readable"),
         ({"classes_": np.array(list("abcd"))}, "shape"),
         ({"coef_": arrays["coef_"] * np.nan}, "nan"),
     ]:
@@ -55,3 +57,17 @@ def test_damaged_hostile_and_newer_files_are_refused(iris_model, tmp_path):
     path.write_bytes(whole[:-100])
     with pytest.raises(ValueError, match="cut short"):
         load_model(path)
+
+
+def test_no_damaged_byte_changes_the_answers_silently(iris, tmp_path):
+    whole, path = (Path(__file__).parent / "stored" / "margin_svc_format_1.npz").read_bytes(), tmp_path / "model"
+    path.write_bytes(whole)
+    wanted = load_model(path).decision_function(iris[0])
+    for at in [*range(0, len(whole) - 600, 97), *range(len(whole) - 600, len(whole), 2)]:
+        path.write_bytes(whole[:at] + bytes([whole[at] ^ 0x11]) + whole[at + 1 :])
+        try:
+            model = load_model(path)
+        except ValueError as error:
+            assert str(error).startswith(f"{path} is not a readable ifmp model")
+        else:
+            np.testing.assert_array_equal(model.decision_function(iris[0]), wanted)
