@@ -40,6 +40,7 @@ def read_training_table(
 def read_samples(path: Path, names: Sequence[str] | None, count: int, sheet: str | None = None) -> np.ndarray:
     """The columns called `names`, in that order. Without names or a header, a table of exactly `count` columns."""
     keys = {_key(name): name for name in names or ()}
+    lacking = list(keys.values())  # from the line that is most like the header
 
     def is_header(row: list[str]) -> bool:
         if not names:
@@ -52,7 +53,6 @@ def read_samples(path: Path, names: Sequence[str] | None, count: int, sheet: str
     def is_data(row: list[str]) -> bool:
         return len(row) == count and all(map(looks_numeric, row))
 
-    lacking = list(keys.values())
     wanted = f"the model's {count} columns" + (f", from {names[0]!r} to {names[-1]!r}" if names else "")
     try:
         table = read_sheet(path, Heading(wanted, is_header, is_data), sheet)
