@@ -1,104 +1,115 @@
 """The two stages of Algorithm 1: train the backbone by surrogate gradients, then solve for the readout."""
 
-import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from ifmp_brian.progress import progress_bar
-from ifmp_brian.validation import check_count, check_seed
-from scm.backbone import FEATURES, Backbone, nn, run_layers, time_major, torch
+from ifmp_brian.storage import check_destination
 from scm.data import Split
-from scm.network import Layer, SpikingNetwork, readout_layer
-from scm.readout import SCMClassifier
-from scm.scores import Scores, score
+from scm.deep import nn
+from scm.evaluation import tally_by_step
+from scm.mapped import release_pages
+from scm.network.description import MODEL_FILE, SpikingNetwork
+from scm.network.layers import readout_layer
+from scm.readout import GammaSearch, SCMClassifier, search_gamma
+from scm.recipe import Recipe
+from scm.report import make_report, save_run
+from scm.scores import Scores
+from scm.stage1.team import Team, assemble
+from scm.stage1.trained import TrainedBackbone, train_backbone
 
-_BATCH = 32
-_LEARNING_RATE = 3e-3
-
-
-def default_epochs(samples: int) -> int:
-    """About 150,000 samples in all, but 3 to 20 passes."""
-    return min(max(round(150_000 / samples), 3), 20)
+# Fewer validation samples than this would choose γ by chance, so it stays at the paper's 0.01.
+_ENOUGH_TO_SEARCH = 100
 
 
 def train(
-    split: Split, epochs: int | None = None, seed: int = 0, log: Callable[[str], None] = lambda _: None
+    split: Split,
+    epochs: int | None = None,
+    seed: int | None = None,
+    log: Callable[[str], None] = lambda _: None,
+    *,
+    recipe: Recipe | None = None,
+    backbone: nn.Module | None = None,
+    start_from: str | Path | None = None,
+    device: str = "cpu",
+    folder: str | Path | None = None,
+    force: bool = False,
 ) -> tuple[SpikingNetwork, Scores | None]:
-    """Train a network, and score it on the twentieth of each class that was held out for validation.
+    """Train a network, and score it on the samples held out for validation, if there are any.
 
-    There are no scores if no class has 20 samples. `log` receives a line after each epoch.
+    `epochs` and `seed` override the recipe's. `log` receives a line after each epoch. With a `folder`, the run is
+    saved there, and continues from there if it was stopped. See `train_backbone` for the rest.
     """
-    classes, targets = np.unique(np.asarray(split.labels, dtype=str), return_inverse=True)
-    if len(classes) < 2:
-        raise ValueError(f"training needs at least two classes, but {split.source} has only {classes.tolist()}")
-    check_seed(seed)
-    rng = np.random.default_rng(seed)
-    members = (rng.permutation(np.flatnonzero(targets == c)) for c in range(len(classes)))
-    validation = np.concatenate([samples[: len(samples) // 20] for samples in members])
-    training = np.setdiff1d(np.arange(len(targets)), validation)
-    epochs = default_epochs(len(training)) if epochs is None else epochs
-    check_count("epochs", epochs)
+    given = {name: value for name, value in (("epochs", epochs), ("seed", seed)) if value is not None}
+    recipe, folder = replace(recipe or Recipe(), **given), Path(folder) if folder else None  # type: ignore[arg-type]
+    if folder:
+        check_destination(folder, force or not (folder / MODEL_FILE).exists(), folder=True)
+    with assemble(device) as team:
 
-    with torch.random.fork_rng(devices=[]):
-        torch.manual_seed(seed)
-        layers = _train_backbone(split.frames, targets, training, epochs, rng, log)
-    features = extract_features(layers, split.frames)
-    readout = SCMClassifier().fit(features[training], targets[training])
-    layers += (readout_layer(readout.coef_, readout.intercept_, (FEATURES, 1, 1)),)
+        def announce(epoch: int, trained: TrainedBackbone) -> None:
+            if team.rank == 0:
+                log(f"Epoch {epoch}/{len(trained.losses)}: loss {trained.losses[epoch - 1]:.3f}")
+
+        trained = train_backbone(
+            split,
+            recipe,
+            backbone=backbone,
+            start_from=start_from,
+            folder=folder,
+            force=force,
+            team=team,
+            after_epoch=announce,
+        )
+        scratch = folder if folder and folder.is_dir() else None
+        parts = team.share(trained.training), team.share(trained.validation)
+        seen, held_out = ((trained.features(split.frames, part, scratch), trained.targets[part]) for part in parts)
+        readout, search = fit_readout(seen, held_out, team)
+        readouts = {"scm": (readout.coef_, readout.intercept_), "head": trained.head}
+        by_step = {name: score_by_step(*held_out, *weights, team) for name, weights in readouts.items()}
+        network = _with_readout(trained, readout, own=backbone is not None, start_from=start_from)
+        if folder and team.rank == 0:
+            by_step = by_step if len(trained.validation) else {}
+            save_run(folder, network, make_report(trained, network, readout, search, by_step, team))
+    return network, by_step["scm"][-1] if len(trained.validation) else None
+
+
+def fit_readout(
+    seen: tuple[np.ndarray, np.ndarray], held_out: tuple[np.ndarray, np.ndarray], team: Team
+) -> tuple[SCMClassifier, GammaSearch | None]:
+    """Stage 2, on this process's share of the training and of the validation (features, targets)."""
+    if sum(team.gather(len(held_out[1]))) < max(_ENOUGH_TO_SEARCH, team.size):
+        return SCMClassifier().fit(*seen, distributed=team.size > 1), None
+    search = search_gamma(*seen, *held_out, distributed=team.size > 1)
+    return search.best, search
+
+
+def score_by_step(
+    features: np.ndarray, targets: np.ndarray, coef: np.ndarray, intercept: np.ndarray, team: Team
+) -> list[Scores]:
+    """A readout's scores over the whole team's samples, after each step. Without samples there are none."""
+    totals = np.zeros((), np.int64)
+    for start in range(0, len(features), 256):
+        drive = features[start : start + 256] @ coef.T + intercept
+        totals = totals + tally_by_step(drive > 0, drive, targets[start : start + 256])
+        release_pages(features)
+    total: Any = sum(team.gather(totals))
+    return [Scores.from_tally(row) for row in total] if np.ndim(total) else []
+
+
+def _with_readout(trained: TrainedBackbone, readout: SCMClassifier, own: bool, start_from: object) -> SpikingNetwork:
+    backbone, split = trained.describe(), trained.split
+    last = readout_layer(readout.coef_, readout.intercept_, backbone.shapes[backbone.readout], backbone.output)
     provenance = {
         "data": split.source,
-        "training_samples": len(training),
-        "validation_samples": len(validation),
-        "epochs": epochs,
-        "seed": seed,
+        "framing": split.framing and asdict(split.framing),
+        "training_samples": len(trained.training),
+        "validation_samples": len(trained.validation),
+        "backbone": type(trained.model.backbone).__name__ if own else trained.recipe.backbone,
+        "started_from": start_from and Path(str(start_from)).name,
+        "epochs": len(trained.losses),
+        "seed": trained.recipe.seed,
     }
-    _, steps, channels, height, width = split.frames.shape
-    network = SpikingNetwork((channels, height, width), steps, layers, tuple(classes.tolist()), provenance)
-    if not len(validation):
-        return network, None
-    held_out = features[validation]
-    potential = held_out.sum(axis=1) @ readout.coef_.T + steps * readout.intercept_
-    return network, score(readout.spike_counts(held_out), potential, targets[validation])
-
-
-def _train_backbone(
-    frames: np.ndarray,
-    targets: np.ndarray,
-    training: np.ndarray,
-    epochs: int,
-    rng: np.random.Generator,
-    log: Callable[[str], None],
-) -> tuple[Layer, ...]:
-    """Cross-entropy at every step, through a head that the readout later replaces: it too decides at every step."""
-    steps, batches = frames.shape[1], math.ceil(len(training) / _BATCH)
-    backbone, head = Backbone(frames.shape[2:]), nn.Linear(FEATURES, int(targets.max()) + 1)
-    optimizer = torch.optim.AdamW([*backbone.parameters(), *head.parameters()], fused=True)
-    for epoch in range(epochs):
-        total = 0.0
-        with progress_bar(f"Epoch {epoch + 1}/{epochs}", batches, "batch") as bar:
-            for n, batch in enumerate(np.array_split(rng.permutation(training), batches)):
-                done = (epoch * batches + n + 0.5) / (epochs * batches)
-                rate = min(done / 0.1, 1) * (1 + math.cos(math.pi * done)) / 2
-                optimizer.param_groups[0]["lr"] = _LEARNING_RATE * rate
-                logits = head(backbone(time_major(frames[batch], torch.float32), steps))
-                wanted = torch.from_numpy(targets[batch]).repeat(steps)
-                loss = nn.functional.cross_entropy(logits, wanted, label_smoothing=0.1)
-                optimizer.zero_grad()
-                loss.backward()
-                optimizer.step()
-                total += loss.item()
-                bar.update()
-        log(f"Epoch {epoch + 1}/{epochs}: loss {total / batches:.3f}")
-    return backbone.describe()
-
-
-def extract_features(layers: Sequence[Layer], frames: np.ndarray) -> np.ndarray:
-    """The last layer's spikes in Norse, as (N, T, neurons) booleans."""
-    pieces = []
-    with progress_bar("Extracting features", len(frames), "sample") as bar:
-        for start in range(0, len(frames), _BATCH):
-            *_, (_, spikes) = run_layers(layers, frames[start : start + _BATCH], torch.float32)
-            pieces.append(spikes.reshape(*spikes.shape[:2], -1))
-            bar.update(len(spikes))
-    return np.concatenate(pieces)
+    return SpikingNetwork(backbone.input_shape, backbone.steps, (*backbone.layers, last), trained.classes, provenance)

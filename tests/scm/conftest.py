@@ -1,6 +1,9 @@
 import struct
 
+import numpy as np
 import pytest
+
+from scm import Split
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -57,3 +60,25 @@ def write_aedat4():
         return path
 
     return write
+
+
+@pytest.fixture(scope="session")
+def bars():
+    """Makes a split of simulated frames of a bar at one of three heights, with labels that have gaps."""
+
+    def make(samples, noise=0.1):
+        rng, rows = np.random.default_rng(samples), np.arange(samples) % 3
+        frames = rng.poisson(noise, (samples, 4, 2, 6, 7)).astype(np.uint8)
+        frames[np.arange(samples), :, :, 2 * rows] += 2
+        return Split(frames, np.array([2, 10, 25])[rows], "bars")
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def bar_folder(bars, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("des barres é")
+    for name, samples in (("Train", 150), ("TEST", 31)):
+        (folder / name).mkdir()
+        np.savez(folder / name / "part.npz", frames=bars(samples).frames, labels=bars(samples).labels)
+    return folder

@@ -1,11 +1,17 @@
 import json
+import signal
+import subprocess
+import sys
 import tarfile
 from pathlib import Path
 
 import numpy as np
+import pytest
 
-from scm import SpikingNetwork, Split, simulate_norse, train
+from scm import SpikingNetwork, simulate_norse
 from scm.cli import main
+
+STORED = Path(__file__).parent / "stored"
 
 
 def scm(*arguments):
@@ -18,51 +24,85 @@ def report(capsys, *arguments):
     return json.loads(capsys.readouterr().out)
 
 
-def bars(samples):
-    """Simulated frames of a bar at one of three heights, with labels that have gaps."""
-    rng, rows = np.random.default_rng(samples), np.arange(samples) % 3
-    frames = rng.poisson(0.1, (samples, 4, 2, 6, 7)).astype(np.uint8)
-    frames[np.arange(samples), :, :, 2 * rows] += 2
-    return frames, np.array([2, 10, 25])[rows]
-
-
-def test_train_then_evaluate_on_shards(tmp_path, capsys):
-    for split, samples in (("Train", 150), ("TEST", 31)):
-        (tmp_path / split).mkdir()
-        frames, labels = bars(samples)
-        np.savez(tmp_path / split / "part.npz", frames=frames, labels=labels)
-    assert scm("train", tmp_path, "--out", tmp_path / "run") == 0
-    brian2, norse = (report(capsys, tmp_path / "run", tmp_path, "--simulator", s) for s in ("brian2", "norse"))
-    assert (brian2["samples"], brian2["mismatched_spikes"], brian2["spike_accuracy"], brian2["mp_accuracy"]) == (
-        31,
-        0,
-        1,
-        1,
-    )
+def test_train_then_evaluate_on_shards(bar_folder, tmp_path, capsys):
+    run = tmp_path / "mon modèle"
+    assert scm("train", bar_folder, "--out", run) == 0
+    brian2, norse = (report(capsys, run, bar_folder, "--simulator", s) for s in ("brian2", "norse"))
+    assert [brian2[key] for key in ("samples", "mismatched_spikes", "spike_accuracy", "mp_accuracy")] == [31, 0, 1, 1]
     assert norse["spikes_by_layer"] == brian2["spikes_by_layer"]
     assert "mismatched_spikes" not in norse
-    assert report(capsys, tmp_path / "run", tmp_path, "--limit", 3, "--backend", "runtime")["samples"] == 3
+    assert report(capsys, run, bar_folder, "--limit", 3, "--backend", "runtime")["samples"] == 3
+    assert scm("export", run, "--format", "nir", "--out", tmp_path / "graph.nir") == 0
+    assert report(capsys, tmp_path / "graph.nir", bar_folder)["spikes_by_layer"] == brian2["spikes_by_layer"]
 
-    saved = (tmp_path / "run/model.npz").read_bytes()
-    assert scm("train", tmp_path, "--out", tmp_path / "run") == 1
-    assert scm("train", tmp_path / "absent", "--out", tmp_path / "run", "--force") == 1
-    assert scm("evaluate", tmp_path, tmp_path) == 1
-    assert capsys.readouterr().err.count("\n") == 3
-    assert (tmp_path / "run/model.npz").read_bytes() == saved
+    saved = {path: path.read_bytes() for path in run.iterdir()}
+    assert scm("train", bar_folder, "--out", run) == 1
+    assert scm("train", tmp_path / "absent", "--out", run, "--force") == 1
+    assert scm("evaluate", tmp_path, bar_folder) == 1
+    assert scm("evaluate", run, bar_folder, "--dt", 0.1) == 1
+    assert scm("export", run, "--out", run, "--force") == 1
+    assert capsys.readouterr().err.count("\n") == 5
+    assert saved == {path: path.read_bytes() for path in run.iterdir()}
 
 
-def test_training_repeats_and_the_saved_network_is_the_trained_one(tmp_path):
-    frames, labels = bars(66)
-    (first, validation), (second, _) = (train(Split(frames, labels, "bars"), epochs=2) for _ in range(2))
-    first.save(tmp_path)
-    loaded = SpikingNetwork.load(tmp_path)
-    np.testing.assert_array_equal(simulate_norse(loaded, frames).potential, simulate_norse(second, frames).potential)
-    assert sorted(loaded.classes) == ["10", "2", "25"]
-    assert (validation.samples, loaded.provenance["training_samples"]) == (3, 63)
+def test_predict_and_frames_cut_new_recordings_as_training_did(write_bin, tmp_path, capsys, rng):
+    def record(name, side):
+        times = np.sort(rng.integers(10_000, size=200)).tolist()
+        events = [(int(rng.integers(8)) + 8 * side, int(rng.integers(12)), t, t % 2) for t in times]
+        return write_bin(tmp_path / name, events)
+
+    for n in range(40):
+        record(f"data/train/{['left', 'right'][n % 2]}/{n}.bin", n % 2)
+    assert (
+        scm("train", tmp_path / "data", "--out", tmp_path / "run", "--size", "8x6", "--steps", 3, "--by", "count") == 0
+    )
+    paths = record("new/a.bin", 1), record("new/b.bin", 0)
+    capsys.readouterr()
+    assert scm("predict", tmp_path / "run", tmp_path / "new") == 0
+    assert capsys.readouterr().out == f"right\t{paths[0]}\nleft\t{paths[1]}\n"
+    assert scm("frames", tmp_path / "run", *paths, "--out", tmp_path / "frames.npy") == 0
+    frames = np.load(tmp_path / "frames.npy")
+    assert frames.shape == (2, 3, 2, 6, 8)
+    assert set(frames.sum(axis=(2, 3, 4)).ravel()) == {66, 67}
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda header, arrays: header.update(version=99), "newer"),
+        (lambda header, arrays: arrays.update(weight_0=arrays["weight_0"] * np.nan), "finite"),
+        (lambda header, arrays: header["layers"][0].update(stride="1); abort("), "stride"),
+        (lambda header, arrays: header["layers"][0].update(divisor="1; abort()"), "divisor"),
+        (lambda header, arrays: arrays.pop("weight_0"), "weight"),
+    ],
+)
+def test_a_damaged_or_newer_model_gives_one_line(change, message, tmp_path, capsys):
+    arrays = dict(np.load(STORED / "format_1/model.npz"))
+    header = json.loads(str(arrays.pop("header")))
+    change(header, arrays)
+    np.savez(tmp_path / "model.npz", header=json.dumps(header), **arrays)
+    assert scm("export", tmp_path, "--out", tmp_path / "project") == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not (tmp_path / "project").exists()
+
+
+@pytest.mark.parametrize("fault", ["full disk", "Ctrl-C"])
+def test_a_fault_in_training_gives_a_short_message_and_no_model(fault, bar_folder, tmp_path):
+    limit = "import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (200_000, 200_000))" * (fault == "full disk")
+    code = f"import sys; from scm.cli import main; {limit}\nsys.exit(main())"
+    command = [sys.executable, "-c", code, "train", bar_folder, "--out", tmp_path, "--epochs", "10000"]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
+        if fault == "Ctrl-C":
+            next(line for line in process.stderr if line.startswith("Epoch"))
+            process.send_signal(signal.SIGINT)
+        lines = [line for line in process.stderr if not line.startswith(("Epoch", "Training"))]
+    assert (process.returncode != 0, len(lines)) == (True, 1), lines
+    assert {path.name for path in tmp_path.iterdir()} <= {"checkpoint.pt"}
 
 
 def test_a_network_of_format_1_still_runs():
-    network = SpikingNetwork.load(Path(__file__).parent / "stored" / "format_1")
+    network = SpikingNetwork.load(STORED / "format_1")
     frames = np.zeros((1, 3, 2, 2, 2))
     frames[0, :, 1] = 1
     assert simulate_norse(network, frames).spike_counts.tolist() == [[0, 3]]

@@ -9,36 +9,22 @@ from hypothesis import strategies as st
 from norse.torch import LIFBoxCell, LIFBoxParameters
 
 from scm import (
+    Connection,
     Layer,
+    ResNet18,
     SpikingNetwork,
     Split,
     build_brian2,
     count_mismatches,
     evaluate,
+    from_norse,
     readout_layer,
+    respond_brian2,
     simulate_brian2,
     simulate_norse,
 )
-from scm.backbone import Backbone, time_major
-from scm.training import extract_features
 
 BACKENDS = pytest.mark.parametrize("backend", ["cpp", "runtime"])
-
-
-@pytest.fixture
-def network(rng):
-    """Nothing in it is square, so that any mix-up of axes shows."""
-    first = Layer(
-        rng.normal(0, 0.5, (5, 2, 3, 2)), rng.normal(0.3, 0.2, 5), stride=2, padding=1, leak=0.3, threshold=0.4
-    )
-    second = Layer(rng.normal(0, 0.5, (3, 5, 2, 3)), rng.normal(0.5, 0.2, 3), leak=0.7)
-    readout = readout_layer(rng.normal(size=(4, 3 * 4 * 5)), rng.normal(size=4), (3, 4, 5))
-    return SpikingNetwork((2, 9, 12), 6, (first, second, readout), tuple("abcd"))
-
-
-@pytest.fixture
-def frames(rng):
-    return rng.poisson(0.6, (20, 6, 2, 9, 12)).astype(np.uint8)
 
 
 @BACKENDS
@@ -89,6 +75,59 @@ def test_hand_worked_traces(simulate):
     assert train(one_neuron(0.22, leak=1.0), [4, 5, 5, 5, 4]) == [0, 1, 1, 1, 0]
 
 
+@pytest.mark.parametrize("simulate", [simulate_norse, simulate_brian2])
+@pytest.mark.parametrize(
+    ("settings", "membranes", "spikes"),
+    [
+        ({"reset": -1.0}, [1, 1.5, 0, 2, 0.5], [0, 1, 0, 1, 0]),
+        ({"reset": None}, [1, 1.5, 0.75, 2.375, 1.6875], [0, 1, 0, 1, 1]),
+        ({"leak": None, "threshold": 2.0}, [2, 4, 1, 5, 2], [0, 1, 0, 1, 0]),
+        ({"synaptic_leak": 0.5}, [1, 2, 1.25, 2.625, 2.3125], [0, 1, 1, 1, 1]),
+        ({"threshold": None, "rest": -1.0}, [0, 0.5, 0.25, 1.625, 1.3125], [0] * 5),
+        ({"also": (Connection(np.full((1, 1, 1, 1), -3), 1, delayed=True),)}, [1, 1.5, -1, 1.5, -0.5], [0, 1, 0, 1, 0]),
+    ],
+)
+def test_hand_worked_membranes_of_each_neuron(simulate, settings, membranes, spikes):
+    activity = simulate(one_neuron(1.0, **settings), np.reshape([2, 2, 1, 4, 2], (1, 5, 1)), membranes=[1])
+    assert activity.membranes[1].ravel().tolist() == membranes
+    assert activity.fired.ravel().tolist() == spikes
+
+
+def test_plain_synapses_fire_the_same_spikes_and_can_be_cut(random_network):
+    random = next(r for r in map(random_network, range(50)) if {"loop", "groups", "average pool"} <= r.kinds)
+    network = from_norse(random.module, random.shape)
+    built = build_brian2(network, random.frames[0], synapses=True)
+    built.store()
+    built.run(7 * brian2.ms)
+    for number, wanted in zip(network.spiking, random.run()[0], strict=True):
+        counts = wanted[0].sum(axis=0).reshape(network.shapes[number]).transpose(1, 2, 0)
+        np.testing.assert_array_equal(built[f"spikes{number}"].count[:], counts.ravel())
+    assert len(built["synapses1"]) == network.connections[0][0].synapse_count(network.input_shape)
+    before = built["spikes1"].count[:].copy()
+    built.restore()
+    built["synapses1"].w = 0
+    built.run(7 * brian2.ms)
+    assert (built["spikes1"].count[:] != before).any()
+
+
+def test_too_many_synapses_or_recorded_spikes_are_refused_before_building():
+    network, frames = from_norse(ResNet18((2, 32, 32)), (2, 32, 32)), np.zeros((1, 20, 2, 32, 32), np.uint8)
+    with pytest.raises(ValueError, match=r"unrolls to 1,6\d\d,\d{3},\d{3} synapses"):
+        build_brian2(network, frames[0], synapses=True)
+    with pytest.raises(ValueError, match="fewer samples"):
+        simulate_brian2(network, np.broadcast_to(frames, (500, *frames.shape[1:])))
+
+
+def test_a_kernel_too_large_for_the_cache_and_uneven_blocks_match(rng):
+    layer = Layer(rng.normal(0, 0.1, (130, 200, 3, 3)), np.zeros(130), padding=1, divisor=3, threshold=0.1)
+    network = SpikingNetwork((200, 2, 3), 4, (layer,), tuple(map(str, range(780))))
+    frames = rng.poisson(0.3, (2, 4, 200, 2, 3))
+    wanted, (counts, potential) = simulate_norse(network, frames), respond_brian2(network, frames)
+    assert 0.05 < wanted.fired.mean() < 0.5
+    np.testing.assert_array_equal(counts, wanted.spike_counts)
+    np.testing.assert_allclose(potential, wanted.potential, atol=1e-12)
+
+
 def test_membranes_agree_with_float64_arithmetic_in_a_network_that_the_user_runs(network, frames):
     built = build_brian2(network, frames[0])
     monitor = brian2.StateMonitor(built["layer1"], "v", True, when="end", codeobj_class=brian2.NumpyCodeObject)
@@ -117,7 +156,36 @@ def test_the_comparison_catches_one_altered_weight_in_its_layer(network, frames,
     assert altered.mismatches_by_layer[0] == 0
     assert altered.mismatches_by_layer[1] > 0
     simulate_brian2(network, frames[:3, :4])
-    assert builds() == 1
+    assert builds() == 2  # the second has a monitor on the membranes that differ
+
+    first, changed = altered.first_mismatch, dataclasses.replace(network, layers=layers)
+    ours, theirs = (simulate_norse(n, frames, membranes=[2]) for n in (changed, network))
+    at = (first.sample, first.step, *first.neuron)
+    assert same.first_mismatch is None
+    assert (first.layer, at) == (2, tuple(np.argwhere(ours.spikes[1] != theirs.spikes[1])[0]))
+    assert (first.brian2_membrane, first.norse_membrane) == pytest.approx(
+        (ours.membranes[2][at], theirs.membranes[2][at])
+    )
+    assert (first.brian2_membrane > 1) != (first.norse_membrane > 1)
+
+
+def test_hand_counted_scores_rates_and_synaptic_operations():
+    # Each pixel reaches one pooling neuron, and through it the two readout neurons, unless the weight is 0.
+    pool = Layer(np.ones((1, 1, 1, 2)), 0, stride=2, leak=1, threshold=None)
+    readout = readout_layer(np.array([[1.0, -1], [0, 1]]), np.zeros(2), (1, 1, 2))
+    frames = np.array([[[0, 0, 1, 0], [2, 0, 0, 0], [0, 1, 0, 0]], [[1, 0, 0, 0], [0, 0, 0, 0], [0, 0, 0, 0]]])
+    split = Split(frames.reshape(2, 3, 1, 1, 4), np.array(["a", "b"]), "frames", lengths=np.array([3, 2]))
+    result = evaluate(SpikingNetwork((1, 1, 4), None, (pool, readout), ("a", "b")), split, "norse")
+    assert result.spike_accuracy_by_step == (0, 0, 0.5)
+    assert result.confusion == [[1, 0], [1, 0]]
+    assert (result.spikes_by_layer, result.firing_rates, result.synaptic_operations) == ((4,), (0.4,), 3)
+
+
+def test_padding_after_a_short_recording_adds_no_spikes():
+    network = SpikingNetwork((1, 1, 1), None, (readout_layer(np.array([[-2.0], [1]]), [1, 0], (1, 1, 1)),), ("a", "b"))
+    split = Split(np.reshape([1, 0, 0], (1, 3, 1)), np.array(["b"]), "frames", lengths=np.array([1]))
+    assert evaluate(network, split).spike_accuracy == 1
+    assert respond_brian2(network, split.frames, lengths=split.lengths)[0].tolist() == [[0, 1]]
 
 
 def test_results_depend_on_neither_order_nor_batch(network, frames):
@@ -126,23 +194,14 @@ def test_results_depend_on_neither_order_nor_batch(network, frames):
         np.testing.assert_array_equal(simulate(network, frames[:2:-1]).spikes[1], whole.spikes[1][:2:-1])
 
 
-def test_folded_batch_norm_equals_unfolded_at_borders_and_with_negative_scales(frames):
-    torch.manual_seed(0)
-    backbone = Backbone((2, 9, 12)).double()
-    for block in backbone.blocks:
-        block.norm.weight.data.normal_(0, 2)
-        block.norm.bias.data.normal_(0, 0.5)
-    for _ in range(20):
-        backbone(time_major(frames, torch.float64), 6)
-    unfolded = backbone.eval()(time_major(frames, torch.float64), 6).detach().unflatten(0, (6, 20)).transpose(0, 1)
-    assert 0.05 < unfolded.mean() < 0.95
-    assert np.mean(extract_features(backbone.describe(), frames) != unfolded.numpy()) < 1e-4
-
-
 def test_mismatched_shapes_and_unknown_classes_are_refused(network, frames):
     with pytest.raises(ValueError, match=r"\(N, T, 2, 9, 12\)"):
         simulate_brian2(network, frames.swapaxes(3, 4))
     with pytest.raises(ValueError, match=r"not trained on: \['e'\]"):
         evaluate(network, Split(frames[:1], np.array(["e"]), "frames"))
+    with pytest.raises(ValueError, match="NaN"):
+        simulate_brian2(network, frames * np.nan)
+    with pytest.raises(ValueError, match="not without a delay"):
+        one_neuron(1.0, also=(Connection(np.ones((1, 1, 1, 1)), 1),))
     with pytest.raises(ValueError, match="does not fit"):
         dataclasses.replace(network, layers=network.layers[1:])

@@ -1,0 +1,1 @@
+"""A described network as Brian2 objects, and as a standalone project."""

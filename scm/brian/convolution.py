@@ -1,0 +1,109 @@
+"""Synapses that share a kernel, as a Brian2 function.
+
+`Synapses` would store every weight once for each position. Neurons are numbered by row, column, then channel.
+"""
+
+import functools
+from dataclasses import dataclass
+from typing import Any
+
+import brian2
+import numpy as np
+from brian2.devices.device import RuntimeDevice
+from jinja2 import Environment, PackageLoader
+
+from ifmp_brian.runner import Buffer
+from scm.network.layers import Connection, Shape
+
+TEMPLATES = Environment(loader=PackageLoader("scm.brian"), trim_blocks=True, lstrip_blocks=True)
+_CACHED_BYTES = 2**19  # of weights that a core's cache keeps while they pass over the image
+
+
+def _blocking(connection: Connection) -> tuple[int, int]:
+    """A group's outputs are summed in blocks that fill the vector registers: how many blocks, and how wide."""
+    outputs = len(connection.weight) // connection.groups
+    blocks = -(-outputs // 64)
+    return blocks, -(-outputs // (8 * blocks)) * 8
+
+
+def kernel_values(connection: Connection) -> np.ndarray:
+    """The weights as the code reads them: (group, block, height, width, in, out), or (height, width, channel)."""
+    weight = connection.weight
+    if connection.is_depthwise:
+        return np.ascontiguousarray(weight[:, 0].transpose(1, 2, 0))
+    blocks, block = _blocking(connection)
+    grouped = weight.reshape(connection.groups, -1, *weight.shape[1:])
+    padded = np.pad(grouped, [(0, 0), (0, blocks * block - grouped.shape[1]), (0, 0), (0, 0), (0, 0)])
+    return np.ascontiguousarray(padded.reshape(-1, blocks, block, *weight.shape[1:]).transpose(0, 1, 4, 5, 3, 2))
+
+
+@dataclass(frozen=True)
+class Delivery:
+    """Adds what `sent`, a variable of neurons of `shape`, gives through `connection` to the variable `current`."""
+
+    connection: Connection
+    shape: Shape
+    sent: Any
+    current: Any
+    opens: bool  # the step's first, which starts from 0
+    divisor: int  # of the sum, if this is the step's last
+
+    def statement(self, name: str, buffer: Buffer) -> tuple[str, brian2.Function]:
+        """Brian2 code for the target's group, and the function `name` that it calls."""
+        device = brian2.get_device()
+        on_gpu = any(kind.__module__.startswith("brian2cuda") for kind in type(device).__mro__)
+        arguments = ["integer", "float"] if on_gpu else ["integer"]
+        function = brian2.Function(
+            None,
+            arg_units=[1] * len(arguments),
+            return_unit=1,
+            arg_types=arguments,
+            return_type="float" if on_gpu else "integer",
+            stateless=False,
+        )
+        if isinstance(device, RuntimeDevice):
+            function.implementations.add_implementation("numpy", lambda _: self._in_numpy())
+        else:
+            code = functools.partial(self._code, name=name, buffer=buffer.name)
+            whole = "depthwise.cpp" if self.connection.is_depthwise else "convolve.cpp"
+            buffer.attach(function, name, code(whole), code("gather.cu"))
+        # A GPU has a thread for each neuron. A CPU does the whole layer in one call.
+        return f"current = {name}(i, current)" if on_gpu else f"delivered = {name}(t_in_timesteps)", function
+
+    def _in_numpy(self) -> int:
+        connection, (channels, height, width) = self.connection, self.shape
+        # A tap in the padding has position -1, the row or column of zeros added here.
+        sent = np.pad(self.sent.get_value().reshape(height, width, channels), ((0, 1), (0, 1), (0, 0)))
+        rows, columns = (connection.taps(self.shape, axis) for axis in (0, 1))
+        windows = sent[rows[:, None, :, None], columns[None, :, None, :]]
+        windows = windows.reshape(*windows.shape[:4], connection.groups, -1)
+        weight = connection.weight.reshape(connection.groups, -1, *connection.weight.shape[1:])
+        total = np.einsum("rcyxgi,goiyx->rcgo", windows, weight, optimize=True).ravel()
+        current = self.current.get_value()
+        current[:] = (total if self.opens else current + total) / self.divisor
+        return 0
+
+    def _code(self, template: str, **names: str) -> str:
+        connection, device = self.connection, brian2.get_device()
+        outputs, rows, columns = connection.output_shape(self.shape)
+        _, inputs, *kernel = connection.weight.shape
+        blocks, block = _blocking(connection)
+        cached = rows * columns == 1 or 8 * block * inputs * kernel[0] * kernel[1] <= _CACHED_BYTES
+        return TEMPLATES.get_template(template).render(
+            vars(connection) | vars(self) | names,
+            sent=device.get_array_name(self.sent),
+            current=device.get_array_name(self.current),
+            binary=self.sent.name == "fired",
+            depthwise=connection.is_depthwise,
+            height=self.shape[1],
+            width=self.shape[2],
+            rows=rows,
+            columns=columns,
+            inputs=inputs,
+            outputs=outputs // connection.groups,
+            kernel=kernel,
+            blocks=blocks,
+            block=block,
+            rows_at_once=kernel[0] if cached else 1,
+            run=kernel[1] if connection.dilation[1] == 1 else 1,
+        )

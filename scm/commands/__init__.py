@@ -1,0 +1,1 @@
+"""The subcommands of `scm`. Each parses, calls the library and prints."""

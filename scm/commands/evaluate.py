@@ -1,0 +1,57 @@
+"""`scm evaluate`"""
+
+import argparse
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from scm.commands.data_options import add_layout_options, layout_of
+from scm.commands.model_options import add_backend, add_model, model_of
+from scm.commands.printing import print_evaluation
+from scm.commands.train import add_data
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser("evaluate", help="score a network on the test split")
+    add_model(parser)
+    add_data(parser)
+    parser.add_argument("--simulator", choices=["brian2", "norse"], default="brian2")
+    add_backend(parser)
+    parser.add_argument("--json", action="store_true", help="print the result as JSON")
+    parser.add_argument("--plot", type=Path, metavar="FILE", help="draw confusion, accuracy by step and rasters")
+    parser.add_argument("--force", action="store_true", help="replace FILE")
+    add_layout_options(parser)
+    parser.set_defaults(run=_run)
+
+
+def _run(options: argparse.Namespace) -> None:
+    from ifmp_brian.storage import check_destination, replacing
+    from scm.data import load_split
+
+    if options.plot:
+        check_destination(options.plot, options.force, folder=False)
+    network, framing = model_of(options)
+    split = load_split(
+        options.data, "test", size=framing.size, limit=options.limit, framing=framing, layout=layout_of(options)
+    )
+    from scm.evaluation import evaluate
+
+    evaluation = evaluate(network, split, options.simulator, options.backend)
+    if options.json:
+        fields = {
+            "data": split.source,
+            **asdict(evaluation),
+            "mismatched_spikes": evaluation.mismatched_spikes,
+            "dt": network.provenance.get("dt"),
+            "framing": split.framing and asdict(split.framing),
+            "details": split.details,
+        }
+        print(json.dumps({name: value for name, value in fields.items() if value is not None}))
+    else:
+        print_evaluation(evaluation)
+    if options.plot:
+        from scm.figures import evaluation_figure
+
+        with replacing(options.plot) as draft:
+            evaluation_figure(network, split, evaluation, options.backend).savefig(draft, dpi=100)

@@ -1,0 +1,31 @@
+"""Scores, for people to read."""
+
+import sys
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from scm.evaluation import Evaluation
+    from scm.scores import Scores
+
+
+def log(line: str) -> None:
+    print(line, file=sys.stderr)
+
+
+def print_scores(title: str, scores: "Scores") -> None:
+    undecided = f"{scores.ties} ties and {scores.silent} silent count as wrong"
+    print(f"{title}, {scores.samples:,} samples:")
+    print(f"  spike accuracy     {scores.spike_accuracy:.2%} ({undecided}; {scores.accuracy:.2%} once settled)")
+    print(f"  membrane accuracy  {scores.mp_accuracy:.2%}")
+
+
+def print_evaluation(evaluation: "Evaluation") -> None:
+    print_scores(f"Test in {evaluation.simulator.capitalize()}", evaluation)
+    if evaluation.mismatches_by_layer is not None:
+        print(f"  mismatched spikes  {evaluation.mismatched_spikes:,} against Norse in float64")
+        layers = zip(evaluation.layers, evaluation.mismatches_by_layer, evaluation.spikes_by_layer, strict=True)
+        for title, mismatched, spikes in layers:
+            print(f"    {title}: {mismatched:,} of {spikes:,}")
+    if evaluation.first_mismatch:
+        print(f"  first mismatch     {evaluation.first_mismatch}")
+    print(f"  synaptic operations for each sample: {evaluation.synaptic_operations:,.0f}")

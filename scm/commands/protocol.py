@@ -1,0 +1,43 @@
+"""`scm protocol`"""
+
+import argparse
+from pathlib import Path
+from typing import Any
+
+from ifmp_brian.command import add_output
+from scm.commands.data_options import layout_of
+from scm.commands.printing import log
+from scm.commands.train import add_training_options, is_leader, recipe_of, training_split
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser("protocol", help="train and score all that the paper's Tables 2 and 3 hold")
+    add_output(parser, "DIR", "for the runs and tables; the same command resumes")
+    parser.add_argument("--runs", type=int, default=5, metavar="N", help="seeds, from --seed on (default: 5)")
+    parser.add_argument("--pretrain", type=Path, metavar="IMAGES", help="CIFAR-100's train.bin, or class folders")
+    add_training_options(parser, "paper", without=("loss", "method"))
+    parser.set_defaults(run=_run)
+
+
+def _run(options: argparse.Namespace) -> None:
+    from scm.data import load_split
+    from scm.protocol.images import load_images
+    from scm.protocol.runs import run_protocol
+    from scm.protocol.tables import write_tables
+
+    recipe, split = recipe_of(options), training_split(options)
+    test = load_split(options.data, "test", framing=split.framing, layout=layout_of(options))
+    images = load_images(options.pretrain, split.frames.shape[3:]) if options.pretrain else None
+    results = run_protocol(
+        split,
+        test,
+        recipe,
+        options.out,
+        options.runs,
+        images=images,
+        device=options.device,
+        force=options.force,
+        log=log,
+    )
+    if is_leader():
+        print(write_tables(results, options.out))

@@ -1,0 +1,108 @@
+"""`scm train`, and the options that `scm protocol` shares with it."""
+
+import argparse
+import os
+from dataclasses import fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ifmp_brian.command import add_output
+from scm.commands.data_options import add_layout_options, layout_of, width_by_height
+from scm.commands.printing import log, print_scores
+from scm.recipe import AUGMENTATIONS, CHOICES, PRESETS, Recipe, preset
+
+if TYPE_CHECKING:
+    from scm.data import Split
+
+
+def add_data(parser: argparse.ArgumentParser) -> None:
+    named = "NMNIST, DVSGesture, CIFAR10DVS or ASLDVS"
+    parser.add_argument("data", metavar="DATA", help=f"a folder with train/ and test/, or through tonic {named}")
+    parser.add_argument("--limit", type=int, metavar="N", help="use N samples, evenly spread")
+
+
+def add_training_options(parser: argparse.ArgumentParser, default: str, without: tuple[str, ...] = ()) -> None:
+    add_data(parser)
+    parser.add_argument("--preset", choices=PRESETS, default=default)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    group = parser.add_argument_group("settings that override the preset's")
+    for name, choices in CHOICES.items():
+        if name not in without:
+            group.add_argument(f"--{name}", choices=choices)
+    for name in ("epochs", "batch", "seed"):
+        group.add_argument(f"--{name}", type=int, metavar="N")
+    for name in ("learning-rate", "weight-decay", "smoothing", "validation"):
+        group.add_argument(f"--{name}", type=float, metavar="X")
+    group.add_argument("--augment", nargs="*", choices=AUGMENTATIONS)
+    group = parser.add_argument_group("frames")
+    group.add_argument("--steps", type=int, metavar="T", help="for each recording (default: 9, or the data set's)")
+    group.add_argument("--size", type=width_by_height, metavar="WxH", help="sum the pixels down to this size")
+    group.add_argument("--by", choices=["time", "count"], help="frames of equal duration, or of equal event count")
+    add_layout_options(parser)
+
+
+def recipe_of(options: argparse.Namespace) -> Recipe:
+    from scm.data import dataset_name
+
+    given = {item.name: value for item in fields(Recipe) if (value := getattr(options, item.name, None)) is not None}
+    return replace(preset(options.preset, dataset_name(options.data)), **given)
+
+
+def training_split(options: argparse.Namespace) -> "Split":
+    from scm.data import Framing, load_split
+
+    framing = Framing(options.steps, options.size, by=options.by)
+    return load_split(options.data, "train", limit=options.limit, framing=framing, layout=layout_of(options))
+
+
+def is_leader() -> bool:
+    """Whether this process reports: under torchrun, only the first does."""
+    return os.environ.get("RANK", "0") == "0"
+
+
+def add_command(commands: Any) -> None:
+    parser = commands.add_parser("train", help="train a backbone and its SCM readout; the same command resumes")
+    add_output(parser, "RUN", "the folder for the trained network")
+    parser.add_argument("--start-from", type=Path, metavar="RUN", help="take the weights of an earlier run")
+    parser.add_argument("--module", metavar="MODULE:NAME", help="import this, and call it for your own Norse backbone")
+    add_training_options(parser, "default")
+    parser.set_defaults(run=_run)
+
+
+def _run(options: argparse.Namespace) -> None:
+    from ifmp_brian.requirements import require_extra
+    from ifmp_brian.storage import check_destination
+
+    names = {path.name for path in options.out.glob("[!.]*")}
+    check_destination(options.out, options.force or (options.out.is_dir() and names <= {"checkpoint.pt"}), folder=True)
+    require_extra("dvs", "torch", "norse")
+    recipe = recipe_of(options)
+    backbone = _imported(options.module, recipe.seed) if options.module else None
+    split = training_split(options)
+    from scm.training import train
+
+    if is_leader():
+        log(f"Training on {split.source}: {len(split.labels):,} samples of shape {split.frames.shape[1:]}")
+    settings = {name: getattr(options, name) for name in ("start_from", "device", "force")}
+    _, validation = train(split, log=log, recipe=recipe, backbone=backbone, folder=options.out, **settings)
+    if is_leader():
+        if validation:
+            print_scores("Validation", validation)
+        print(f"Saved to {options.out}")
+
+
+def _imported(name: str, seed: int) -> Any:
+    import pkgutil
+    import sys
+
+    from scm.deep import nn, torch
+
+    sys.path.append(str(Path.cwd()))
+    torch.manual_seed(seed)
+    try:
+        factory = pkgutil.resolve_name(name)
+    except (ImportError, AttributeError) as error:
+        raise ValueError(f"--module {name} was not found: {error}") from error
+    if not isinstance(backbone := factory() if callable(factory) else None, nn.Module):
+        raise ValueError(f"--module {name} must be a class or function that gives a torch module")
+    return backbone

@@ -1,0 +1,1 @@
+"""The frozen description of a network, and its ways in and out: files, Norse modules and NIR graphs."""

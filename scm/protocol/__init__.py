@@ -1,0 +1,1 @@
+"""The paper's experiments: its warm starts, the readouts that it compares, and its tables."""

@@ -1,0 +1,35 @@
+"""Static images for pre-training, each shown for a few steps."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from scm.data import Split
+
+STEPS = 4
+_RECORD = np.dtype([("coarse", "u1"), ("fine", "u1"), ("pixels", "u1", (3, 32, 32))])  # CIFAR-100's binary version
+
+
+def load_images(path: str | Path, size: tuple[int, ...]) -> Split:
+    """RGB images of `size`, (height, width), from class folders or from CIFAR-100's binary `train.bin`.
+
+    CIFAR-100's Python version is a pickle, which could run code, and is not read.
+    """
+    path = Path(path)
+    if path.is_dir():
+        readable = Image.registered_extensions()
+        files = sorted(file for file in path.glob("[!.]*/[!.]*") if file.suffix.lower() in readable)
+        if not files:
+            raise ValueError(f"{path} holds no class folders of images")
+        labels, images = np.array([file.parent.name for file in files]), map(Image.open, files)
+    elif path.suffix != ".bin" or not (length := path.stat().st_size) or length % _RECORD.itemsize:
+        raise ValueError(f"{path} is not CIFAR-100's binary train.bin, whose records have {_RECORD.itemsize} bytes")
+    else:
+        records = np.fromfile(path, _RECORD)
+        labels = records["fine"].astype(str)
+        images = map(Image.fromarray, records["pixels"].transpose(0, 2, 3, 1))  # type: ignore[arg-type]
+    # Batch norm follows the first convolution, so the pixels need no scaling.
+    pixels = np.stack([np.asarray(image.convert("RGB").resize((size[1], size[0]))) for image in images])
+    frames = np.broadcast_to(pixels.transpose(0, 3, 1, 2)[:, None], (len(pixels), STEPS, 3, *size))
+    return Split(frames, labels, path.name)

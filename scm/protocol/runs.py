@@ -1,0 +1,104 @@
+"""The training runs behind the paper's Tables 2 and 3, with the warm starts of its §4.2."""
+
+import hashlib
+import json
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+
+import numpy as np
+
+from ifmp_brian.storage import replacing
+from ifmp_brian.validation import check_count
+from scm.data import Split
+from scm.evaluation import class_numbers
+from scm.protocol.readouts import compare_readouts
+from scm.recipe import Recipe
+from scm.scores import Scores
+from scm.stage1.team import Team, assemble
+from scm.stage1.trained import TrainedBackbone, hold_out, train_backbone
+
+# Each (method, loss), and the loss whose surrogate-trained weights it starts from.
+STARTS = {
+    **{("surrogate", loss): None for loss in ("ce", "mse", "tet")},
+    **{("surrogate", loss): start for loss, start in (("sce", "ce"), ("srl", "mse"), ("spikemax", "tet"))},
+    **{(method, loss): loss for method in ("rewiring", "dspike") for loss in ("ce", "mse", "tet")},
+}
+Results = dict[tuple[str, str], list[dict[str, Scores]]]  # for each (method, loss) and seed, by readout
+_KIND, _VERSION = "scm scores", 1
+
+
+def protocol_backbone(
+    split: Split,
+    recipe: Recipe,
+    folder: str | Path,
+    force: bool = False,
+    team: Team | None = None,
+    pretrained: bool = False,
+) -> TrainedBackbone:
+    """The protocol's run for the recipe's seed, method and loss. It is read from `folder` if it has finished."""
+    root, start = Path(folder, f"seed{recipe.seed}"), STARTS[recipe.method, recipe.loss]
+    earlier = root / f"surrogate-{start}" if start else root / "images" if pretrained else None
+    here = root / f"{recipe.method}-{recipe.loss}"
+    return train_backbone(split, recipe, start_from=earlier, folder=here, force=force, team=team)
+
+
+def run_protocol(
+    split: Split,
+    test: Split,
+    recipe: Recipe,
+    folder: str | Path,
+    runs: int = 5,
+    *,
+    images: Split | None = None,
+    device: str = "cpu",
+    force: bool = False,
+    log: Callable[[str], None] = lambda _: None,
+) -> Results:
+    """Train each of `STARTS` for `runs` seeds, and score its readouts on `test`. Finished work in `folder` is kept."""
+    check_count("runs", runs)
+    classes, targets = np.unique(np.asarray(split.labels, dtype=str), return_inverse=True)
+    class_numbers(tuple(classes), test)
+    results: Results = {key: [] for key in STARTS}
+    with assemble(device) as team:
+        if len(hold_out(targets, recipe.validation)[1]) < team.size:
+            raise ValueError("the protocol chooses on validation data, and has none: raise --validation")
+        for seed in range(recipe.seed, recipe.seed + runs):
+            if images:
+                pretraining = replace(recipe, seed=seed, loss="ce", method="surrogate", validation=0)
+                train_backbone(
+                    images, pretraining, folder=Path(folder, f"seed{seed}", "images"), force=force, team=team
+                )
+            for method, loss in STARTS:
+                team.gather(None)  # the first process has saved the weights that this run starts from
+                varied = replace(recipe, seed=seed, method=method, loss=loss)
+                trained = protocol_backbone(split, varied, folder, force, team, images is not None)
+                scores = _scored(trained, test, Path(folder, f"seed{seed}", f"{method}-{loss}"), team)
+                results[method, loss].append(scores)
+                if team.rank == 0:
+                    log(f"Seed {seed}, {method}, {loss}: {scores['SCM'].spike_accuracy:.2%} from spikes with SCM")
+    return results
+
+
+def _scored(trained: TrainedBackbone, test: Split, folder: Path, team: Team) -> dict[str, Scores]:
+    path, targets = folder / "scores.json", class_numbers(trained.classes, test)
+    sampled = np.ascontiguousarray(test.frames[:: len(targets) // 256 + 1])
+    stamp = {
+        "kind": _KIND,
+        "version": _VERSION,
+        "of": hashlib.sha256(b"".join(map(bytes, (trained.head[0], targets, sampled)))).hexdigest(),
+    }
+    stored = team.gather(json.loads(path.read_text()) if path.exists() else {})[0]
+    if stamp.items() <= stored.items():
+        return {name: Scores(**values) for name, values in stored["scores"].items()}
+    parts = team.share(trained.training), team.share(trained.validation), team.share(np.arange(len(targets)))
+    sources = (trained.split.frames, trained.targets), (trained.split.frames, trained.targets), (test.frames, targets)
+    seen, held_out, tested = ((trained.features(x, part), y[part]) for (x, y), part in zip(sources, parts, strict=True))
+    scores = compare_readouts(trained.head, seen, held_out, tested, team)
+    if team.rank == 0:
+        facts = {"settings": asdict(trained.recipe), "training_data": trained.split.details, "test_data": test.details}
+        with replacing(path) as draft:
+            draft.write_text(
+                json.dumps(stamp | facts | {"scores": {k: asdict(v) for k, v in scores.items()}}, indent=1)
+            )
+    return scores

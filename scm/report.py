@@ -1,0 +1,76 @@
+"""A run folder's report: how the network was trained, and what it scored on validation data."""
+
+import json
+import platform
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ifmp_brian.storage import replacing
+from scm.data import Split
+from scm.evaluation import evaluate
+from scm.network.description import SpikingNetwork
+from scm.readout import GammaSearch, SCMClassifier
+from scm.scores import Scores
+from scm.stage1.team import Team
+from scm.stage1.trained import TrainedBackbone
+from scm.stage1.trainer import uses_bfloat16
+
+REPORT_FILE = "report.json"
+_KIND, _VERSION = "scm report", 1
+_PACKAGES = ("ifmp-brian", "brian2", "norse", "torch", "tonic", "numpy", "numba")
+_ACTIVITY_SAMPLES = 64
+
+
+def make_report(
+    trained: TrainedBackbone,
+    network: SpikingNetwork,
+    readout: SCMClassifier,
+    search: GammaSearch | None,
+    by_step: dict[str, list[Scores]],
+    team: Team,
+) -> dict[str, Any]:
+    """`by_step` has the validation scores of each readout, after each step."""
+    split, history = trained.split, readout.history_
+    pool = trained.validation if len(trained.validation) else trained.training
+    chosen = pool[:: -(-len(pool) // _ACTIVITY_SAMPLES)]
+    activity = evaluate(network, Split(split.frames[chosen], np.asarray(split.labels)[chosen], split.source), "norse")
+    curves = {name: getattr(history, name).tolist() for name in ("penalty", "objective", "regulariser", "accuracy")}
+    return {
+        "settings": asdict(trained.recipe) | {"epochs": len(trained.losses)},
+        "machine": {
+            "device": team.device.type,
+            "processes": team.size,
+            "bfloat16": uses_bfloat16(trained.model, trained.recipe.precision, team.device),
+        },
+        "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
+        "data": network.provenance | {"details": split.details, "validation_numbers": trained.validation.tolist()},
+        "losses": trained.losses,
+        "readout": readout.get_params() | curves,
+        "gamma_search": search
+        and [{"gamma": g, **asdict(s)} for g, s in zip(search.gammas, search.scores, strict=True)],
+        "validation": {name: _metrics(scores) for name, scores in by_step.items()},
+        "activity": {
+            name: getattr(activity, name) for name in ("samples", "layers", "firing_rates", "synaptic_operations")
+        },
+    }
+
+
+def _metrics(by_step: list[Scores]) -> dict[str, Any]:
+    last = by_step[-1]
+    return asdict(last) | {
+        "tie_rate": last.ties / last.samples,
+        "silent_rate": last.silent / last.samples,
+        "spike_accuracy_by_step": [scores.spike_accuracy for scores in by_step],
+        "mp_accuracy_by_step": [scores.mp_accuracy for scores in by_step],
+    }
+
+
+def save_run(folder: Path, network: SpikingNetwork, report: dict[str, Any]) -> None:
+    """Both files are written before either takes its place."""
+    with replacing(folder / REPORT_FILE) as draft:
+        draft.write_text(json.dumps({"kind": _KIND, "version": _VERSION, **report}, indent=1) + "\n")
+        network.save(folder)

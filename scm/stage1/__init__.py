@@ -1,0 +1,1 @@
+"""Stage 1 of Algorithm 1: backbones, losses and the surrogate-gradient training loop."""

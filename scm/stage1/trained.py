@@ -1,0 +1,150 @@
+"""Stage 1 from start to end, and the backbone that it leaves."""
+
+import hashlib
+import json
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+
+from ifmp_brian.progress import progress_bar
+from scm.data import Split
+from scm.deep import nn, torch
+from scm.mapped import release_pages
+from scm.network.description import SpikingNetwork
+from scm.network.norse_import import from_norse
+from scm.recipe import Recipe
+from scm.stage1.backbones import BUILT_IN
+from scm.stage1.checkpoint import CHECKPOINT_FILE, load_checkpoint, save_checkpoint
+from scm.stage1.model import Classifier, as_input
+from scm.stage1.team import Team
+from scm.stage1.trainer import Trainer
+
+_CHECKPOINT_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class TrainedBackbone:
+    model: Classifier
+    split: Split
+    recipe: Recipe
+    classes: tuple[str, ...]
+    targets: np.ndarray  # each sample's class number
+    training: np.ndarray  # sample numbers
+    validation: np.ndarray
+    losses: list[float]  # each epoch's mean
+    spiking: bool  # whether the features are spikes, rather than pooled rates
+
+    @property
+    def head(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weights and biases of the readout that stage 1 trained."""
+        weight, bias = (values.detach().cpu().double().numpy() for values in self.model.head.parameters())
+        return weight, bias
+
+    def describe(self) -> SpikingNetwork:
+        """The backbone alone, with batch norm folded in. Its outputs are the features."""
+        return from_norse(self.model.backbone, self.split.frames.shape[2:], self.split.frames.shape[1])
+
+    def features(self, frames: np.ndarray, chosen: np.ndarray | None = None, folder: Path | None = None) -> np.ndarray:
+        """(N, T, d) for `frames`, or those `chosen`. They lie in a nameless file in `folder`, or the temporary one."""
+        chosen, device = np.arange(len(frames)) if chosen is None else chosen, self.model.head.weight.device
+        shape, kind = (
+            (len(chosen), frames.shape[1], self.model.head.in_features),
+            np.uint8 if self.spiking else np.float32,
+        )
+        self.model.eval()
+        with tempfile.TemporaryFile(dir=folder) as file, progress_bar("Features", len(chosen), "sample") as bar:
+            for start in range(0, len(chosen), self.recipe.batch):
+                with torch.no_grad():
+                    batch = self.model.features(as_input(frames[chosen[start : start + self.recipe.batch]], device))
+                file.write(np.ascontiguousarray(batch.transpose(0, 1).cpu(), kind).data)
+                release_pages(frames)
+                bar.update(batch.shape[1])
+            file.flush()
+            return np.memmap(file, kind, "r", shape=shape) if len(chosen) else np.zeros(shape, kind)
+
+
+def hold_out(targets: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
+    """Training and validation samples. No seed changes them, so earlier weights have not seen the latter."""
+    rng = np.random.default_rng(0)
+    members = (rng.permutation(np.flatnonzero(targets == c)) for c in range(targets.max() + 1))
+    validation = np.sort(np.concatenate([samples[: int(len(samples) * share + 1e-9)] for samples in members]))
+    return np.setdiff1d(np.arange(len(targets)), validation), validation
+
+
+def train_backbone(
+    split: Split,
+    recipe: Recipe,
+    *,
+    backbone: nn.Module | None = None,
+    start_from: str | Path | None = None,
+    folder: str | Path | None = None,
+    force: bool = False,
+    team: Team | None = None,
+    after_epoch: Callable[[int, TrainedBackbone], None] = lambda *_: None,
+) -> TrainedBackbone:
+    """Train the recipe's backbone, or your own Norse module, from the weights of the run `start_from` if given.
+
+    A checkpoint in `folder` is continued if it is of this very run, and else replaced only with `force`.
+    """
+    team, folder = team or Team(torch.device("cpu")), Path(folder) if folder else None
+    classes, targets = _classes(split)
+    training, validation = hold_out(targets, recipe.validation)
+    steps, shape = split.frames.shape[1], split.frames.shape[2:]
+    with torch.random.fork_rng([team.device] if team.device.type == "cuda" else []):
+        torch.default_generator.manual_seed(recipe.seed)
+        backbone = BUILT_IN[recipe.backbone](shape, recipe.neuron == "plif") if backbone is None else backbone
+        model = Classifier(backbone, (steps, *shape), len(classes))
+        if start_from is not None:
+            if folder and folder.resolve() == Path(start_from).resolve():
+                raise ValueError(f"a run cannot start from {start_from} and replace it: choose another folder")
+            model.start_from(load_checkpoint(Path(start_from))["weights"])
+        outline = from_norse(backbone, shape, steps)  # what Brian2 could not run is refused before the work
+        fingerprint = _fingerprint(split, recipe, model)
+        trainer = Trainer(model, split.frames, targets, training, recipe, team)
+        if folder and (folder / CHECKPOINT_FILE).exists():
+            _resume(trainer, folder, fingerprint, force)
+        spiking = outline.readout in outline.spiking
+        trained = TrainedBackbone(model, split, recipe, classes, targets, training, validation, trainer.losses, spiking)
+        saved = time.monotonic()
+        for ended in trainer.steps():
+            if folder and team.rank == 0 and (ended or time.monotonic() > saved + _CHECKPOINT_SECONDS):
+                save_checkpoint(folder, fingerprint, trainer.state())
+                saved = time.monotonic()
+            if ended:
+                after_epoch(trainer.done // trainer.batches, trained)
+    model.eval()
+    return trained
+
+
+def _classes(split: Split) -> tuple[tuple[str, ...], np.ndarray]:
+    if split.frames.ndim != 5 or np.shape(split.labels) != split.frames.shape[:1]:
+        raise ValueError(
+            f"frames must be (N, T, C, H, W) and labels (N,), not {split.frames.shape}, {split.labels.shape}"
+        )
+    classes, targets = np.unique(np.asarray(split.labels, dtype=str), return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(f"training needs at least two classes, but {split.source} has only {classes.tolist()}")
+    return tuple(classes.tolist()), targets
+
+
+def _fingerprint(split: Split, recipe: Recipe, model: nn.Module) -> str:
+    """Of the settings, the first weights, all labels and some 256 samples."""
+    digest = hashlib.sha256(json.dumps([asdict(recipe), split.frames.shape, list(map(str, split.labels))]).encode())
+    for values in (*split.frames[:: len(split.frames) // 256 + 1], *(v.cpu() for v in model.state_dict().values())):
+        digest.update(np.ascontiguousarray(values).data)
+    return digest.hexdigest()
+
+
+def _resume(trainer: Trainer, folder: Path, fingerprint: str, force: bool) -> None:
+    try:
+        if (state := load_checkpoint(folder))["fingerprint"] != fingerprint:
+            raise ValueError(f"{folder} holds a run with other data or settings")
+    except ValueError as error:
+        if not force:
+            raise FileExistsError(f"{error}: choose another --out, or pass --force to replace it") from None
+    else:
+        trainer.restore(state)

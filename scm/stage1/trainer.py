@@ -1,0 +1,154 @@
+"""The training loop. Each batch is a function of the seed and its number, so a run can continue from any of them."""
+
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ifmp_brian.progress import progress_bar
+from scm.deep import Tensor, nn, torch
+from scm.mapped import release_pages
+from scm.recipe import Recipe
+from scm.stage1 import temperature
+from scm.stage1.backbones import Stage
+from scm.stage1.losses import loss_value
+from scm.stage1.model import Classifier, as_input
+from scm.stage1.neurons import ParametricLIF
+from scm.stage1.rewiring import Rewiring
+from scm.stage1.surrogates import differentiable_spike, piecewise_leaky_relu
+from scm.stage1.team import Team
+
+_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d)
+_SETTLING_BATCHES = 64
+
+
+def uses_bfloat16(model: nn.Module, precision: str, device: torch.device) -> bool:
+    """Whether convolutions train in bfloat16. "auto" takes it for our own stages, where the hardware has it."""
+    if precision != "auto" or not any(isinstance(part, Stage) for part in model.modules()):
+        return precision == "bfloat16"
+    if device.type == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return torch.cpu._is_avx512_bf16_supported()
+
+
+class Trainer:
+    """Trains `model` on the samples numbered in `chosen`."""
+
+    def __init__(
+        self, model: Classifier, frames: np.ndarray, targets: np.ndarray, chosen: np.ndarray, recipe: Recipe, team: Team
+    ) -> None:
+        if len(chosen) < 2 * team.size or recipe.batch < team.size:
+            raise ValueError(
+                f"{len(chosen)} samples in batches of {recipe.batch} are too few for {team.size} processes"
+            )
+        self.model, self.frames, self.targets, self.chosen = model.to(team.device), frames, targets, chosen
+        self.recipe, self.team, self.parallel = recipe, team, team.parallel(model)
+        self.neurons = [part for part in model.modules() if isinstance(part, ParametricLIF)]
+        if recipe.method == "dspike" and not self.neurons:
+            raise ValueError("Norse's cells keep their own surrogates: the method dspike needs scm.ParametricLIF")
+        self.epochs = recipe.epochs_for(len(chosen))
+        self.batches = min(math.ceil(len(chosen) / recipe.batch), len(chosen) // team.size)
+        others = [parameter for parameter in model.parameters() if parameter.ndim <= 1]
+        groups: list[dict[str, Any]] = [{"params": model.synapses()}, {"params": others, "weight_decay": 0.0}]
+        self.optimizer = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
+        self.rewiring = Rewiring(model.synapses()) if recipe.method == "rewiring" else None
+        self.bfloat16 = uses_bfloat16(model, recipe.precision, team.device)
+        self.done, self.temperature = 0, temperature.START
+        self.losses = [0.0] * self.epochs  # each epoch's mean
+
+    def steps(self) -> Iterator[bool]:
+        """Take the remaining steps. After each, yield whether it ended an epoch."""
+        while self.done < self.epochs * self.batches:
+            epoch, first = divmod(self.done, self.batches)
+            order = np.random.default_rng([self.recipe.seed, epoch]).permutation(self.chosen)
+            with progress_bar(f"Epoch {epoch + 1}/{self.epochs}", self.batches - first, "batch") as bar:
+                for batch in np.array_split(order, self.batches)[first:]:
+                    self.losses[epoch] += self._step(self.team.share(batch)) / self.batches
+                    self.done += 1
+                    bar.update()
+                    if self.done % self.batches:
+                        yield False
+            if epoch == self.epochs - 1:
+                self._settle_statistics(np.array_split(order, self.batches)[:_SETTLING_BATCHES])
+            self.team.agree_on_buffers(self.model)
+            self.losses[epoch] = float(np.mean(self.team.gather(self.losses[epoch])))
+            yield True
+
+    def _step(self, batch: np.ndarray) -> float:
+        seed = np.random.SeedSequence([self.recipe.seed, self.done, self.team.rank]).generate_state(1)[0]
+        torch.default_generator.manual_seed(int(seed))
+        if self.team.device.type == "cuda":
+            torch.cuda.manual_seed(int(seed))
+        x = as_input(self.frames[batch], self.team.device, self.recipe.augment)
+        wanted = torch.from_numpy(self.targets[batch]).to(self.team.device)
+        release_pages(self.frames)
+        if not self.model.backbone.training:
+            self.model.train()
+        if self.recipe.method == "dspike" and self.done % self.batches == 0:
+            self._adapt_temperature(x, wanted)
+        loss = self._loss(self.parallel, x, wanted, self.temperature)
+        if not math.isfinite(value := loss.item()):
+            raise RuntimeError(f"the loss became {value}: check the frames for NaN, or lower the learning rate")
+        self.optimizer.zero_grad()
+        loss.backward()
+        for group in self.optimizer.param_groups:
+            group["lr"] = self._learning_rate()
+        if self.rewiring:
+            self.rewiring.step(self.optimizer)
+        else:
+            self.optimizer.step()
+        return value
+
+    def _settle_statistics(self, batches: list[np.ndarray]) -> None:
+        """Batch norm's running statistics lag behind the weights, and saw augmented frames. Measure them afresh."""
+        norms = {part: part.momentum for part in self.model.modules() if isinstance(part, _NORMS)}
+        self.model.eval()
+        for n, batch in enumerate(batches if norms else ()):
+            for norm in norms:
+                norm.train().momentum = 1 / (n + 1)
+            with torch.no_grad():
+                self.model(as_input(self.frames[batch], self.team.device))
+        for norm, momentum in norms.items():
+            norm.momentum = momentum
+
+    def _learning_rate(self) -> float:
+        if self.recipe.schedule == "constant":
+            return self.recipe.learning_rate
+        share = (self.done + 0.5) / (self.epochs * self.batches)
+        return self.recipe.learning_rate * min(share / 0.1, 1) * (1 + math.cos(math.pi * share)) / 2
+
+    def _loss(self, model: nn.Module, x: Tensor, wanted: Tensor, b: float) -> Tensor:
+        surrogate = differentiable_spike(b) if self.recipe.method == "dspike" else piecewise_leaky_relu()
+        for neurons in self.neurons:
+            neurons.surrogate = surrogate
+        with torch.autocast(x.device.type, torch.bfloat16, enabled=self.bfloat16):
+            potential = model(x)
+        return loss_value(self.recipe.loss, potential, wanted, surrogate, self.recipe.smoothing)
+
+    def _adapt_temperature(self, x: Tensor, wanted: Tensor) -> None:
+        statistics = [buffer.clone() for buffer in self.model.buffers()]
+        found = temperature.next_temperature(
+            self.temperature, self.model.synapses()[0], lambda b: self._loss(self.model, x, wanted, b)
+        )
+        self.temperature = self.team.gather(found)[0]
+        for buffer, kept in zip(self.model.buffers(), statistics, strict=True):
+            buffer.copy_(kept)
+
+    def state(self) -> dict[str, Any]:
+        """What `restore` needs to go on as if nothing had happened."""
+        state: dict[str, Any] = {"weights": self.model.state_dict()}
+        state["progress"] = [self.done, self.temperature, self.losses]
+        if self.done < self.epochs * self.batches:
+            state["optimizer"] = self.optimizer.state_dict()
+            state["rewiring"] = self.rewiring and [self.rewiring.signs, self.rewiring.strengths]
+        return state
+
+    def restore(self, state: dict[str, Any]) -> None:
+        self.model.load_state_dict(state["weights"])
+        if "optimizer" in state:
+            self.optimizer.load_state_dict(state["optimizer"])
+        if self.rewiring and "rewiring" in state:
+            moved = ([part.to(self.team.device) for part in parts] for parts in state["rewiring"])
+            self.rewiring.signs, self.rewiring.strengths = moved
+        self.done, self.temperature, self.losses = state["progress"]

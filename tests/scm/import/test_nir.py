@@ -1,0 +1,97 @@
+import itertools
+import json
+import tarfile
+
+import nir
+import numpy as np
+import pytest
+import torch
+from norse import torch as norse
+
+from scm import export_nir, from_nir, simulate_brian2, simulate_norse
+from scm.cli import main
+
+
+def chain(shape, *nodes):
+    named = {"input": nir.Input(np.array(shape)), **{f"n{k}": node for k, node in enumerate(nodes)}}
+    named["output"] = nir.Output(np.array([1]))
+    return nir.NIRGraph(named, [*itertools.pairwise(named)], type_check=False)
+
+
+def one(*values):
+    return (np.array([float(value)]) for value in values)
+
+
+def respond(graph, inputs, dt=1.0):
+    network = from_nir(graph, dt)
+    activity = simulate_brian2(network, np.reshape(inputs, (1, -1, 1)), "runtime", [network.readout])
+    return activity.membranes[network.readout].ravel().tolist()
+
+
+def test_the_published_lif_graph_gives_its_voltages_and_spikes(real_data):
+    inputs, voltage, _ = np.loadtxt(real_data / "nir/lif_norse.csv", delimiter=",").T
+    activity = simulate_brian2(from_nir(real_data / "nir/lif_norse.nir", 1e-4), inputs[None, :, None], membranes=[1])
+    assert np.flatnonzero(activity.fired).tolist() == [460, 510, 710, 760]
+    np.testing.assert_allclose(activity.membranes[1].ravel() * ~activity.fired.ravel(), voltage, atol=1e-6)
+
+
+def test_the_published_sinabs_graph_gets_all_raw_test_recordings_right(real_data, tmp_path, capsys):
+    with tarfile.open(real_data / "nmnist-events.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    graph, data = real_data / "nir/cnn_sinabs.nir", tmp_path / "nmnist-events"
+    assert main(["evaluate", str(graph), str(data), "--bin-ms", "1", "--json"]) == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["samples"], result["spike_accuracy"], result["mismatched_spikes"]) == (100, 1, 0)
+
+
+def test_hand_worked_steps_of_the_nodes():
+    # tau 2, r 4, v_leak 1:  v += (1 - v + 4 x) / 2
+    assert respond(chain([1], nir.LI(*one(2, 4, 1))), [1, 0, 0]) == [3, 2, 1.5]
+    # tau_syn 2, tau_mem 4, r 2, w_in 4:  I += (4 x - I) / 2;  v += (2 I - v) / 4;  threshold 1.2, reset to -1
+    assert respond(chain([1], nir.CubaLIF(*one(2, 4, 2, 0, 1.2, -1, 4))), [1, 0, 0]) == [1, 1.25, -0.5]
+    assert respond(chain([1, 1, 1], nir.Scale(*one(3)), nir.Delay(*one(2)), nir.I(*one(2))), [1, 0, 0, 1]) == [
+        0,
+        0,
+        6,
+        6,
+    ]
+
+
+def test_a_nested_loop_takes_one_step_and_carries_nothing_at_first():
+    inner = chain([1], nir.IF(*one(1, 1.5)))
+    inner.nodes["back"] = nir.Affine(np.array([[-10.0]]), np.array([0.25]))
+    inner.edges += [("n0", "back"), ("back", "n0")]
+    assert respond(chain([1], inner), [1, 1, 1]) == [1, 2.25, -8.75]
+
+
+def test_what_cannot_run_is_refused_by_name(tmp_path):
+    with pytest.raises(ValueError, match=r"n0 \(LIF\).*time constant of 0.0002 s is below the step"):
+        from_nir(chain([1], nir.LIF(*one(2e-4, 1, 0, 1))))
+    with pytest.raises(ValueError, match=r"n0 \(Delay\).*whole number of steps"):
+        from_nir(chain([1], nir.Delay(*one(0.0015))))
+    with pytest.raises(ValueError, match=r"n0 \(Linear\).*takes 3 values"):
+        from_nir(chain([2], nir.Linear(np.ones((1, 3)))))
+    nir.write(tmp_path / "cut.nir", chain([1], nir.I(*one(1))))
+    (tmp_path / "cut.nir").write_bytes((tmp_path / "cut.nir").read_bytes()[:3000])
+    with pytest.raises(ValueError, match=r"cut\.nir is not a readable NIR graph"):
+        from_nir(tmp_path / "cut.nir")
+
+
+def test_our_export_keeps_shapes_and_classes_and_fires_the_same_spikes_in_norses_importer(network, frames, tmp_path):
+    # NIR's own type check takes kernels to be square.
+    first, *others = network.layers
+    square = type(first)(first.weight[:, :, :2, :2], first.bias, 2, 1, first.leak, first.threshold)
+    others[0] = type(first)(others[0].weight[:, :, :2, :2], others[0].bias, leak=0.7)
+    others[1] = type(first)(np.resize(others[1].weight, (4, 3, 4, 6)), others[1].bias, leak=1, threshold=0)
+    network = type(network)(network.input_shape, 6, (square, *others), network.classes)
+    export_nir(network, tmp_path / "graph.nir")
+    again, wanted = from_nir(tmp_path / "graph.nir"), simulate_norse(network, frames[:1]).fired[0]
+    assert (again.shapes, again.classes, again.steps) == (network.shapes, network.classes, 6)
+    module, state, fired = norse.from_nir(nir.read(tmp_path / "graph.nir")), None, []
+    for step in torch.tensor(frames[0], dtype=torch.float32):
+        spikes, state = module(step, state)
+        fired.append(spikes.detach().numpy())
+    assert 0 < wanted.mean() < 1
+    np.testing.assert_array_equal(fired, wanted)
+    with pytest.raises(FileExistsError):
+        export_nir(network, tmp_path / "graph.nir")
