@@ -1,0 +1,119 @@
+"""One training step, against the same net and weights with each library's own neurons, and with ReLU as the floor.
+
+All get channels-last convolutions over all steps at once, the same precision and fused AdamW. Frames are simulated.
+"""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+from harness import Task
+
+LIBRARIES = ("Norse", "SpikingJelly", "snnTorch")
+FLOOR = "ReLU floor"
+CASES = [  # size, backbone, steps, batch, precision
+    ("small", "compact", 9, 4, "bfloat16"),
+    ("usual", "compact", 20, 16, "bfloat16"),
+    ("usual", "compact", 20, 16, "float32"),
+    ("large", "compact", 20, 160, "bfloat16"),
+    ("small", "resnet18", 4, 2, "bfloat16"),
+    ("usual", "resnet18", 4, 4, "bfloat16"),
+    ("large", "resnet18", 20, 8, "bfloat16"),
+]
+
+
+def _trainer(backbone: str, steps: int, batch: int, precision: str):
+    import torch
+
+    from scm import Recipe
+    from scm.stage1.backbones import BUILT_IN
+    from scm.stage1.model import Classifier
+    from scm.stage1.team import Team
+    from scm.stage1.trainer import Trainer
+
+    torch.manual_seed(0)
+    frames = np.random.default_rng(0).poisson(0.2, (batch, steps, 2, 32, 32)).astype(np.uint8)
+    model = Classifier(BUILT_IN[backbone]((2, 32, 32), False), frames.shape[1:], 10)
+    recipe = Recipe(epochs=1000, batch=batch, learning_rate=1e-3, schedule="constant", precision=precision)
+    return Trainer(model, frames, np.arange(batch) % 10, np.arange(batch), recipe, Team(torch.device("cpu")))
+
+
+def _stepping(trainer) -> Callable[[], float]:
+    steps = trainer.steps()
+    return lambda: next(steps) and trainer.losses[0]
+
+
+def _ours(*case) -> Callable[[], float]:
+    return _stepping(_trainer(*case))
+
+
+def _neurons(library: str) -> Callable:
+    """The paper's Eq. 1 with τ = 1/2, for (T, N, ...) input."""
+    import torch
+
+    if library == FLOOR:
+        return torch.relu
+    if library == "SpikingJelly":
+        from spikingjelly.activation_based import neuron, surrogate
+
+        node = neuron.LIFNode(2.0, decay_input=False, surrogate_function=surrogate.PiecewiseLeakyReLU(), step_mode="m")
+        return lambda x: node.reset() or node(x)
+    if library == "Norse":
+        from norse.torch import LIFBoxCell, LIFBoxFeedForwardState, LIFBoxParameters
+
+        half = torch.tensor(0.5)
+        cell = LIFBoxCell(LIFBoxParameters(half, v_th=half, method="triangle", alpha=1.0), dt=1.0)
+        rest = lambda x: LIFBoxFeedForwardState(torch.zeros_like(x))  # noqa: E731
+    else:
+        import snntorch
+
+        cell, rest = snntorch.Leaky(0.5, reset_mechanism="zero"), torch.zeros_like
+
+    def over_time(x: torch.Tensor) -> torch.Tensor:
+        state, trains = rest(x[0]), []
+        for step in x:
+            spikes, state = cell(step, state)
+            trains.append(spikes)
+        # Stacked channels-last, which the next convolution is quickest with.
+        return torch.cat(trains).unflatten(0, x.shape[:2]).to(x.dtype)
+
+    return over_time
+
+
+def _peer(library: str, compiled: bool, *case) -> Callable[[], float]:
+    import torch
+
+    from scm.stage1.backbones import Stage
+
+    def forward(stage: Stage, neurons: Callable, x: torch.Tensor, shortcut: torch.Tensor | None = None) -> torch.Tensor:
+        current = stage.norm((stage._product if stage.dense else stage._convolve)(x.flatten(0, 1)))
+        current = current.unflatten(0, x.shape[:2])
+        return neurons(current if shortcut is None else current + shortcut)
+
+    trainer = _trainer(*case)
+    for stage in trainer.model.modules():
+        if isinstance(stage, Stage):
+            stage.forward = partial(forward, stage, _neurons(library))
+    if compiled:
+        trainer.model.backbone.compile()
+    return _stepping(trainer)
+
+
+def _task(size: str, *case) -> Task:
+    backbone, steps, batch, precision = case
+    peers = {name: partial(_peer, name, False, *case) for name in (*LIBRARIES, FLOOR)}
+    if size == "usual" and precision == "bfloat16":  # compiling takes minutes
+        peers |= {f"{name}, torch.compile": partial(_peer, name, True, *case) for name in LIBRARIES}
+    return Task(
+        f"Training step, {backbone}",
+        size,
+        f"T {steps}, batch {batch}, 2×32×32, {precision}",
+        partial(_ours, *case),
+        peers,
+        lambda ours, theirs, name: name == FLOOR or abs(ours - theirs) < 0.02 * ours,  # the first step's loss
+        # ResNet-18 is nearly all convolution, which no neuron can speed up.
+        {FLOOR: 1 / 1.15} | (dict.fromkeys(LIBRARIES, 2) if backbone == "compact" else {}),
+    )
+
+
+TASKS = [_task(*case) for case in CASES]
