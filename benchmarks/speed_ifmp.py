@@ -201,7 +201,7 @@ TASKS = [
             same_digits,
             {PLAIN: 5},
         )
-        for size, samples in (("small", 1), ("usual", 4), ("large", 40))
+        for size, samples in (("small", 1), ("usual", 6), ("large", 60))
     ),
     alone("A repeated call", f"1 unit, {UNIT_STEPS:,} steps", partial(our_units, 1)),
     alone(

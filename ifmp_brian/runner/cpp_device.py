@@ -104,7 +104,7 @@ class TunedDevice(StableSource, CPPStandaloneDevice):
     def generate_makefile(self, writer: Any, *args: Any, **kwargs: Any) -> None:
         """Gather the sources into two files: parsing the same headers thirty times is most of a build."""
         operations, others = split_sources(writer)
-        writer.write("operations.cpp", render("operations.cpp", operations=operations))
+        writer.write("operations.cpp", render("operations.cpp", operations=operations, lists_spikes=bool(self.listed)))
         writer.write("program.cpp", "".join(f'#include "{name}"\n' for name in others))
         writer.write("makefile", render("cpp_makefile"))
 

@@ -7,6 +7,11 @@
 #include <ctime>
 #include <fstream>
 #include <iostream>
+{% if lists_spikes %}
+#ifdef __AVX512F__
+#include <immintrin.h>
+#endif
+{% endif %}
 #include "objects.h"
 #include "brianlib/common_math.h"
 {% include "units.h" %}

@@ -10,8 +10,16 @@
     }
     {% if listed %}
     int32_t* __restrict _spikes = {{get_array_name(eventspace_variable)}};
-    int32_t _count = 0;
-    for (int _idx = 0; _idx < N; _idx++) {
+    int32_t _count = 0, _idx = 0;
+    #ifdef __AVX512F__
+    // Sixteen at a time, which no compiler makes of the loop below. Writing all 16 is quicker, and stays within N.
+    for (__v16si _these = {0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15}; _idx + 16 <= N; _idx += 16, _these += 16) {
+        const __mmask16 _which = _mm512_cmplt_ps_mask(_mm512_setzero_ps(), _mm512_loadu_ps(_fired + _idx));
+        _mm512_storeu_si512(_spikes + _count, _mm512_maskz_compress_epi32(_which, __m512i(_these)));
+        _count += __builtin_popcount(_which);
+    }
+    #endif
+    for (; _idx < N; _idx++) {
         _spikes[_count] = _idx;
         _count += _fired[_idx] > 0;
     }
