@@ -44,10 +44,10 @@ def ours(shape: Shape, kind: str) -> Callable:
 def class_by_class(shape: Shape, kind: str) -> Callable:
     features, y = simulated(shape, kind)
     X = np.column_stack([features.reshape(-1, shape[2]), np.ones(shape[0] * shape[1])])
-    penalty = np.diag(np.append(np.full(shape[2], GAMMA), 0) + PROXIMITY)
+    A, penalty = np.empty_like(X), np.diag(np.append(np.full(shape[2], GAMMA), 0) + PROXIMITY)
 
     def fit(label: int) -> np.ndarray:
-        A = np.repeat(np.where(y == label, 1.0, -1.0), shape[1])[:, None] * X
+        np.multiply(np.repeat(np.where(y == label, 1.0, -1.0), shape[1])[:, None], X, out=A)
         factor, z, u = cho_factor(A.T @ A + penalty), np.zeros(A.shape[1]), np.zeros(len(A))
         for _ in range(10):
             z = cho_solve(factor, A.T @ (BETA + u) + PROXIMITY * z)
@@ -94,9 +94,10 @@ def same_classes(mine: np.ndarray, theirs: np.ndarray, _: str) -> bool:
 def tasks(size: str, shape: Shape, kind: str) -> list[Task]:
     detail = f"{' × '.join(f'{n:,}' for n in shape)} simulated {kind}"
     peers = {RIDGE: partial(ridge, shape, kind, np.float64)}
-    if size != "large":  # where the equations would take minutes
+    if size != "large" and kind != "pooled fractions":  # the equations are slow, and as slow for any fractions
         peers |= {NUMPY: partial(class_by_class, shape, kind), RIDGE32: partial(ridge, shape, kind, np.float32)}
     targets = {} if size != "usual" else {NUMPY: 30.0, RIDGE: 4.0} if kind == "spikes" else {NUMPY: 10.0, RIDGE: 2.0}
+    targets = {peer: ratio for peer, ratio in targets.items() if peer in peers}
     fit = Task("SCMClassifier.fit", size, detail, partial(ours, shape, kind), peers, same_weights, targets)
     mine, plain = (partial(predicting, shape, kind, in_numpy) for in_numpy in (False, True))
     predict = Task("SCMClassifier.predict", size, detail, mine, {"NumPy": plain}, same_classes)
