@@ -75,7 +75,7 @@ def _copies(backend: str, wiring: Wiring, stimulus: Stimulus, fused: bool) -> in
     if backend == "cuda":
         return 1 if stimulus.changing else 8192 if fused else max(1, min(1024, 2**22 // neurons))
     if fused:
-        return 256 if neurons <= 12 else 64
+        return 128 if neurons <= 12 else 64
     # Copies fill the processor's vectors, unless wide layers do that already or copies would overflow its cache.
     wide_layers = neurons > 256 and wiring.sizes["outputs"] >= 16 * len(wiring.first)
     return 1 if stimulus.changing or wide_layers or neurons > 4096 else 64 if neurons <= 64 else 32

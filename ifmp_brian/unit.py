@@ -1,6 +1,7 @@
 """The paper's unit, in firing rates."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -60,4 +61,11 @@ class IFMP:
         shape = np.shape(rates.counts if isinstance(rates, SpikeTrains) else rates)
         if not shape or not shape[-1]:
             raise ValueError(f"rates must have shape (batch, inputs), not {shape}")
-        return self.circuit(shape[-1])
+        if shape[-1] not in self._circuits:
+            self._circuits[shape[-1]] = self.circuit(shape[-1])
+        return self._circuits[shape[-1]]
+
+    @cached_property
+    def _circuits(self) -> dict[int, Circuit]:
+        """By fan-in. Wiring a circuit takes as long as a small simulation."""
+        return {}
