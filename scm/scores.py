@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-_PRIME = 1_000_003
+LOT_PRIME = 1_000_003
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ def decide(spike_counts: np.ndarray, potential: np.ndarray) -> np.ndarray:
     number `bits % 1_000_003 % n`, where `bits` is their float64 potential (+0 for −0) read as a uint64.
     """
     leaders, highest = _leaders(*(array.T for array in _checked(spike_counts, potential)))
-    lot = (highest + 0.0).view(np.uint64) % _PRIME % leaders.sum(axis=0, dtype=np.uint64)
+    lot = (highest + 0.0).view(np.uint64) % LOT_PRIME % leaders.sum(axis=0, dtype=np.uint64)
     return np.argmax(leaders.cumsum(axis=0) > lot, axis=0)
 
 

@@ -29,6 +29,7 @@ class Layout:
     spikes: bool = True  # monitor every layer's spikes and the output's drive; else keep the output's totals only
     membranes: tuple[int, ...] = ()
     synapses: bool = False
+    frame_type: type = np.float64
 
 
 class _Builder:
@@ -46,10 +47,14 @@ class _Builder:
             self._step(number)
 
     def _pixels(self) -> brian2.NeuronGroup:
-        frames = self.built.buffers["frames"] = Buffer("frames", np.zeros(1))
-        threshold, namespace = "events != 0" if self.layout.synapses else None, {"lookup": lookup_function(frames)}
-        size = math.prod(self.network.input_shape)
-        return brian2.NeuronGroup(size, _PIXEL, threshold=threshold, namespace=namespace, name="pixels", **self.common)
+        frames = self.built.buffers["frames"] = Buffer("frames", np.zeros(1, self.layout.frame_type))
+        size, namespace = math.prod(self.network.input_shape), {"lookup": lookup_function(frames)}
+        events = self._events("events")
+        return brian2.NeuronGroup(size, _PIXEL, namespace=namespace, name="pixels", **events, **self.common)
+
+    def _events(self, sent: str) -> dict[str, Any]:
+        """For a group that does not spike: plain synapses carry a value only along with an event."""
+        return {"threshold": f"{sent} != 0", "reset": ""} if self.layout.synapses else {}
 
     def _group(self, number: int) -> brian2.NeuronGroup:
         neurons = neurons_of(self.network.layers[number - 1])
@@ -60,12 +65,10 @@ class _Builder:
             math.prod(self.network.shapes[number]),
             neurons.equations,
             "euler",
-            # Plain synapses carry a value only along with an event.
-            threshold=neurons.threshold or ("v != 0" if self.layout.synapses else None),
-            reset=neurons.reset,
             namespace={},
             dtype={"fired": np.float32},
             name=f"layer{number}",
+            **({"threshold": neurons.threshold, "reset": neurons.reset} if neurons.threshold else self._events("v")),
             **self.common,
         )
 

@@ -15,7 +15,7 @@ from jinja2 import Environment, PackageLoader
 from ifmp_brian.runner import Buffer
 from scm.network.layers import Connection, Shape
 
-TEMPLATES = Environment(loader=PackageLoader("scm.brian"), trim_blocks=True, lstrip_blocks=True)
+_TEMPLATES = Environment(loader=PackageLoader("scm.brian"), trim_blocks=True, lstrip_blocks=True)
 _CACHED_BYTES = 2**19  # of weights that a core's cache keeps while they pass over the image
 
 
@@ -24,6 +24,14 @@ def _blocking(connection: Connection) -> tuple[int, int]:
     outputs = len(connection.weight) // connection.groups
     blocks = -(-outputs // 64)
     return blocks, -(-outputs // (8 * blocks)) * 8
+
+
+def _cpp_template(connection: Connection) -> str:
+    if connection.is_depthwise:
+        return "depthwise.cpp"
+    simple = connection.groups == _blocking(connection)[0] == 1 and connection.dilation == (1, 1)
+    small = connection.weight.shape[1] <= 4 and max(connection.weight.shape[2:]) <= 7
+    return "scatter.cpp" if simple and small else "gather.cpp"
 
 
 def kernel_values(connection: Connection) -> np.ndarray:
@@ -65,8 +73,7 @@ class Delivery:
             function.implementations.add_implementation("numpy", lambda _: self._in_numpy())
         else:
             code = functools.partial(self._code, name=name, buffer=buffer.name)
-            whole = "depthwise.cpp" if self.connection.is_depthwise else "convolve.cpp"
-            buffer.attach(function, name, code(whole), code("gather.cu"))
+            buffer.attach(function, name, code(_cpp_template(self.connection)), code("gather.cu"))
         # A GPU has a thread for each neuron. A CPU does the whole layer in one call.
         return f"current = {name}(i, current)" if on_gpu else f"delivered = {name}(t_in_timesteps)", function
 
@@ -89,7 +96,7 @@ class Delivery:
         _, inputs, *kernel = connection.weight.shape
         blocks, block = _blocking(connection)
         cached = rows * columns == 1 or 8 * block * inputs * kernel[0] * kernel[1] <= _CACHED_BYTES
-        return TEMPLATES.get_template(template).render(
+        return _TEMPLATES.get_template(template).render(
             vars(connection) | vars(self) | names,
             sent=device.get_array_name(self.sent),
             current=device.get_array_name(self.current),

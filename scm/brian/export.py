@@ -6,7 +6,7 @@ from ifmp_brian.standalone import export_standalone
 from scm.brian.builder import Layout, model_of, parameters
 from scm.brian.simulation import total_outputs
 from scm.network.description import SpikingNetwork
-from scm.scores import _PRIME as LOT_PRIME
+from scm.scores import LOT_PRIME
 
 
 def export_project(network: SpikingNetwork, folder: str | Path, backend: str = "cpp", *, force: bool = False) -> None:

@@ -2,6 +2,8 @@
 
 import weakref
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -16,16 +18,18 @@ _parameters: "weakref.WeakKeyDictionary[SpikingNetwork, dict[str, np.ndarray]]" 
 
 
 def _run(
-    network: SpikingNetwork, samples: Iterable[np.ndarray], layout: Layout, outputs: Iterable[str], backend: str
+    network: SpikingNetwork, frames: np.ndarray, lengths: Any, layout: Layout, outputs: Iterable[str], backend: str
 ) -> Iterator[Mapping[str, np.ndarray]]:
     if network not in _parameters:
         _parameters[network] = parameters(network)
 
     def trials() -> Iterator[Trial]:
-        for sample in samples:
-            yield Trial(len(sample), shown(np.array(sample)))
+        for sample, length in zip(frames, np.broadcast_to(lengths, len(frames)).tolist(), strict=True):
+            yield Trial(length, shown(np.array(sample[:length])))
             release_pages(sample)
 
+    if np.can_cast(frames.dtype, np.int16):  # a quarter of the bytes to send
+        layout = replace(layout, frame_type=np.int16)
     return run_trials(model_of(network, layout, tuple(outputs)), _parameters[network], trials(), backend)
 
 
@@ -48,7 +52,7 @@ def stream_brian2(
         spikes[spike_steps(result[f"spikes{number}.t"]), result[f"spikes{number}.i"]] = True
         return as_layer(spikes, number)
 
-    for result in _run(network, frames, Layout(membranes=traced), outputs, backend):
+    for result in _run(network, frames, steps, Layout(membranes=traced), outputs, backend):
         spikes = {n: raster(result, n) for n in spiking}
         drive = as_layer(result[evidence], network.readout).reshape(1, steps, -1)
         fired = spikes.get(network.readout, np.zeros(drive.shape, bool)).reshape(drive.shape)
@@ -74,9 +78,9 @@ def respond_brian2(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The output's (N, classes) spike counts and summed potentials. Sample n runs for `lengths[n]` steps."""
     frames, names = network.check_frames(frames), total_outputs(network)
-    samples = frames if lengths is None else (sample[:length] for sample, length in zip(frames, lengths, strict=True))
+    lengths = frames.shape[1] if lengths is None else lengths
     channels = network.shapes[network.readout][0]
-    results = _run(network, samples, Layout(spikes=False), names, backend)
+    results = _run(network, frames, lengths, Layout(spikes=False), names, backend)
     counts, potential = zip(
         *([r[name].reshape(-1, channels).T.ravel() for name in names] for r in results), strict=True
     )

@@ -1,0 +1,66 @@
+import subprocess
+import time
+
+import numpy as np
+import pytest
+
+from scm import Connection, Layer, SpikingNetwork, export_project, readout_layer, respond_brian2, simulate_brian2
+
+
+@pytest.fixture
+def network(rng):
+    """Grouped, dilated, residual, recurrent and pooling connections, and each kind of neuron."""
+
+    def weight(*shape):
+        return rng.normal(0.1, 0.7, shape)
+
+    shortcut, loop = Connection(np.ones((6, 1, 1, 1)), 1, groups=6), Connection(weight(6, 6, 1, 1), 2, delayed=True)
+    layers = (
+        Layer(weight(6, 1, 3, 2), weight(6), (2, 1), 1, leak=None, groups=2, dilation=(1, 2), reset=None),
+        Layer(weight(6, 6, 3, 3), weight(6), padding=1, synaptic_leak=0.6, rest=-0.1, also=(shortcut, loop)),
+        Layer(np.ones((6, 1, 3, 3)), 0, 2, leak=1, threshold=None, groups=6, divisor=9),
+        Layer(weight(70, 6, 2, 4) - 0.1, weight(70), leak=rng.uniform(0.2, 1, 70), threshold=0.5),
+        readout_layer(weight(3, 70) - 0.1, np.zeros(3), (70, 1, 1)),
+    )
+    return SpikingNetwork((2, 9, 10), 6, layers, ("a", "b", "c"))
+
+
+@pytest.fixture
+def frames(rng):
+    return rng.poisson(0.5, (4, 6, 2, 9, 10)).astype(np.uint8)
+
+
+def test_nvcc_builds_an_exported_network_which_says_when_there_is_no_gpu(network, make, without_gpu, tmp_path):
+    export_project(network, tmp_path / "project", "cuda")
+    done = subprocess.run(make(tmp_path / "project"), input="", env=without_gpu, capture_output=True, text=True)
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+    assert done.stderr.startswith("no CUDA GPU was found")
+
+
+def test_spikes_and_membranes_equal_those_of_cpp_to_the_bit(cuda, network, frames):
+    gpu, cpu = (simulate_brian2(network, frames, backend, membranes=[2]) for backend in ("cuda", "cpp"))
+    assert all(0.02 < layer.mean() < 0.98 for layer in cpu.spikes)
+    np.testing.assert_equal(vars(gpu), vars(cpu))
+
+
+def test_an_exported_network_counts_what_the_library_counts(cuda, network, frames, make, tmp_path):
+    export_project(network, tmp_path / "project", "cuda")
+    np.save(tmp_path / "frames.npy", frames)
+    lines = subprocess.check_output([make(tmp_path / "project"), "--counts", tmp_path / "frames.npy"], text=True)
+    counts = [list(map(int, line.split()[1:])) for line in lines.splitlines()]
+    assert counts == respond_brian2(network, frames)[0].tolist()
+
+
+@pytest.mark.gpu
+def test_print_timings(rng, capsys):
+    layers = [Layer(rng.normal(0, 2 / n**0.5, (64, n, 3, 3)), np.zeros(64), padding=1) for n in (2, 64, 64)]
+    layers.append(readout_layer(rng.normal(size=(2, 64 * 32 * 32)), np.zeros(2), (64, 32, 32)))
+    network, frames = SpikingNetwork((2, 32, 32), 20, tuple(layers), ("a", "b")), rng.poisson(0.2, (64, 20, 2, 32, 32))
+    counts = {}
+    for backend in ("cpp", "cuda"):
+        respond_brian2(network, frames[:1], backend)  # compiles
+        start = time.perf_counter()
+        counts[backend] = respond_brian2(network, frames, backend)[0]
+        with capsys.disabled():
+            print(f"\n64 samples of a 64-channel network, {backend}: {time.perf_counter() - start:.3g} s", end="")
+    np.testing.assert_array_equal(counts["cuda"], counts["cpp"])
