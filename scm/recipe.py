@@ -65,5 +65,5 @@ def preset(name: str, dataset: str | None = None) -> Recipe:
     if name == "paper":
         return replace(_PAPER, epochs=3) if dataset == "ASLDVS" else _PAPER
     if name == "nmnist":
-        return Recipe("wide", epochs=20, batch=64, weight_decay=0.05, augment=("shift", "turn", "zoom"))
+        return Recipe("wide", epochs=28, batch=64, weight_decay=0.05, augment=("shift", "turn", "zoom", "erase"))
     return Recipe()

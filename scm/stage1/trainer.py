@@ -11,6 +11,7 @@ from scm.deep import Tensor, nn, torch
 from scm.mapped import release_pages
 from scm.recipe import Recipe
 from scm.stage1 import temperature
+from scm.stage1.allocator import reusing_memory
 from scm.stage1.backbones import Stage
 from scm.stage1.losses import loss_value
 from scm.stage1.model import Classifier, as_input
@@ -59,21 +60,25 @@ class Trainer:
 
     def steps(self) -> Iterator[bool]:
         """Take the remaining steps. After each, yield whether it ended an epoch."""
-        while self.done < self.epochs * self.batches:
-            epoch, first = divmod(self.done, self.batches)
-            order = np.random.default_rng([self.recipe.seed, epoch]).permutation(self.chosen)
-            with progress_bar(f"Epoch {epoch + 1}/{self.epochs}", self.batches - first, "batch") as bar:
-                for batch in np.array_split(order, self.batches)[first:]:
-                    self.losses[epoch] += self._step(self.team.share(batch)) / self.batches
-                    self.done += 1
-                    bar.update()
-                    if self.done % self.batches:
-                        yield False
-            if epoch == self.epochs - 1:
-                self._settle_statistics(np.array_split(order, self.batches)[:_SETTLING_BATCHES])
-            self.team.agree_on_buffers(self.model)
-            self.losses[epoch] = float(np.mean(self.team.gather(self.losses[epoch])))
-            yield True
+        with reusing_memory():
+            while self.done < self.epochs * self.batches:
+                yield from self._epoch()
+
+    def _epoch(self) -> Iterator[bool]:
+        epoch, first = divmod(self.done, self.batches)
+        order = np.random.default_rng([self.recipe.seed, epoch]).permutation(self.chosen)
+        with progress_bar(f"Epoch {epoch + 1}/{self.epochs}", self.batches - first, "batch") as bar:
+            for batch in np.array_split(order, self.batches)[first:]:
+                self.losses[epoch] += self._step(self.team.share(batch)) / self.batches
+                self.done += 1
+                bar.update()
+                if self.done % self.batches:
+                    yield False
+        if epoch == self.epochs - 1:
+            self._settle_statistics(np.array_split(order, self.batches)[:_SETTLING_BATCHES])
+        self.team.agree_on_buffers(self.model)
+        self.losses[epoch] = float(np.mean(self.team.gather(self.losses[epoch])))
+        yield True
 
     def _step(self, batch: np.ndarray) -> float:
         seed = np.random.SeedSequence([self.recipe.seed, self.done, self.team.rank]).generate_state(1)[0]
