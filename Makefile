@@ -9,7 +9,7 @@ CUDA_PYTHON ?= $(shell for python in python3.12 "$$(pyenv prefix 3.12 2>/dev/nul
 # Without nvcc or Python 3.12, make test leaves the CUDA tests out. CUDA=required makes that an error.
 CUDA ?= $(and $(shell command -v nvcc),$(CUDA_PYTHON))
 
-.PHONY: demo test test-cpu test-cuda test-gpu bench figures
+.PHONY: demo test test-cpu test-cuda test-gpu test-install bench figures
 
 demo: $(INSTALLED)
 	$(BIN)/ifmp demo
@@ -32,12 +32,21 @@ test-cuda: $(CUDA_ENV)/installed
 test-gpu: $(CUDA_ENV)/installed
 	TEST_ON_GPU=1 $(CUDA_ENV)/bin/pytest tests/cuda
 
+# Four new environments, each with torch: about 6 GB at a time.
+test-install:
+	tests/install.sh $(PYTHON) $(CUDA_PYTHON)
+
 # make bench BENCH="ifmp --sizes small" runs a part.
 bench: $(INSTALLED)
+	$(BIN)/pip install --quiet --editable '.[dvs,bench]'
 	$(BIN)/python benchmarks/run.py $(BENCH)
 
+# The SCM paper's experiments need N-MNIST: a folder, or the name, which tonic downloads.
+DATA ?= NMNIST
 figures: $(INSTALLED)
 	for script in experiments/*.py; do $(BIN)/python $$script || exit 1; done
+	for script in experiments/scm_paper/run_tables.py experiments/scm_paper/scm_*.py; do \
+		$(BIN)/python $$script "$(DATA)" || exit 1; done
 
 $(INSTALLED): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Install Python 3.11 or 3.12, and name it: make PYTHON=python3.12")'

@@ -19,7 +19,7 @@ from ifmp_brian.cores import core_count
 
 SIZES = ("small", "usual", "large")
 OURS = "ifmp-brian"
-_CACHES = ("IFMP_BRIAN_CACHE", "NUMBA_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TMPDIR")
+_CACHES = ("IFMP_BRIAN_CACHE", "SCM_CACHE", "NUMBA_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TMPDIR")
 _THREADS = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS")
 # Each contender is called again until it has used this many seconds, at least once.
 _WARM_SECONDS, _MOST_CALLS = 1.5, 15

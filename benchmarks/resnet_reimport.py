@@ -37,6 +37,4 @@ for sample, activity in zip(frames, activities, strict=True):
     mismatched += count_mismatches(activity, simulate_norse(network, sample[None])).sum()
     spikes += sum(int(layer.sum()) for layer in activity.spikes)
     rates += torch.tensor([layer.mean() for layer in activity.spikes]) / len(frames)
-print(
-    f"{mismatched:,} of {spikes:,} spikes mismatched; {len(rates)} layers fire at {rates.min():.1%} to {rates.max():.1%}"
-)
+print(f"{mismatched:,} of {spikes:,} spikes mismatched; {len(rates)} layers at {rates.min():.1%} to {rates.max():.1%}")

@@ -20,7 +20,7 @@ NETWORKS = {
 }
 
 
-def _made(name: str, samples: int):
+def made(name: str, samples: int):
     """The network, with 10 to 15 % of each hidden layer firing, and its frames."""
     from scm import Layer, SpikingNetwork, readout_layer
 
@@ -39,7 +39,7 @@ def _made(name: str, samples: int):
 def _ours(*case) -> Callable[[], np.ndarray]:
     from scm import respond_brian2
 
-    network, frames = _made(*case)
+    network, frames = made(*case)
     return lambda: respond_brian2(network, frames)[0]
 
 
@@ -47,7 +47,7 @@ def _norse(precision: str, *case) -> Callable[[], np.ndarray]:
     import torch
     from norse.torch import LIFBoxCell, LIFBoxParameters, SequentialState
 
-    (network, frames), kind, parts = _made(*case), getattr(torch, precision), []
+    (network, frames), kind, parts = made(*case), getattr(torch, precision), []
     for layer, shape in zip(network.layers, network.shapes, strict=False):
         weight, bias, leak, v_th = (
             torch.tensor(v, dtype=kind) for v in (layer.weight, layer.bias, layer.leak, layer.threshold)
@@ -79,7 +79,7 @@ def _synapses(*case) -> Callable[[], np.ndarray]:
 
     from scm import build_brian2
 
-    (network, frames), folder, monitor = _made(*case), tempfile.mkdtemp(), []
+    (network, frames), folder, monitor = made(*case), tempfile.mkdtemp(), []
 
     def call() -> np.ndarray:
         if monitor:

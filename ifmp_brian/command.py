@@ -15,7 +15,7 @@ from ifmp_brian.requirements import MissingRequirement
 def add_demo(commands: Any, summary: str, run: Callable[[argparse.Namespace], None]) -> None:
     def checked(options: argparse.Namespace) -> None:
         if options.backend == "cpp":
-            from ifmp_brian.runner.cache import toolchain
+            from ifmp_brian.runner.compiler import toolchain
 
             toolchain("cpp")  # a missing compiler is reported before the training, not after it
         run(options)

@@ -2,6 +2,7 @@
 
 import math
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
 import numpy as np
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from ifmp_brian.circuit import Circuit
 from ifmp_brian.classifier import SpikingClassifier
+from ifmp_brian.cores import core_count
 from ifmp_brian.layers import cascade_pairs
 from ifmp_brian.signals import concatenate, inputs
 from ifmp_brian.topology import margin
@@ -21,6 +23,7 @@ from ifmp_brian.validation import check_count, check_given, check_number
 MAX_WEIGHTS = 5_000_000
 _WEIGHT_UPDATES = 120_000_000  # a few seconds of training
 _CONVERSION_SAMPLES = 20_000
+_TERMS_FOR_A_THREAD = 1_000_000
 
 
 class MarginSVC(SpikingClassifier):
@@ -170,5 +173,13 @@ class MarginSVC(SpikingClassifier):
 
     def _scores(self, values: np.ndarray) -> np.ndarray:
         layers, no_shares = self._layers(self.templates_, self._output_weights()), (np.empty((0, 0, 0)),) * 2
-        batches = (np.ascontiguousarray(values[start : start + BATCH]) for start in range(0, len(values), BATCH))
-        return np.hstack([class_scores(batch, *layers, no_shares) for batch in batches]).T
+
+        def scores(share: np.ndarray) -> np.ndarray:
+            batches = (np.ascontiguousarray(share[start : start + BATCH]) for start in range(0, len(share), BATCH))
+            return np.hstack([class_scores(batch, *layers, no_shares) for batch in batches]).T
+
+        threads = min(len(values) * self.templates_.size // _TERMS_FOR_A_THREAD, len(values), core_count())
+        if threads < 2:
+            return scores(values)
+        with ThreadPoolExecutor(threads) as pool:
+            return np.vstack(list(pool.map(scores, np.array_split(values, threads))))

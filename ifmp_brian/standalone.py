@@ -10,7 +10,7 @@ import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from ifmp_brian.runner import Model, Port, write_project
-from ifmp_brian.storage import check_destination
+from ifmp_brian.storage import DRAFT_PREFIX, check_destination
 from ifmp_brian.validation import check_choice
 
 
@@ -70,7 +70,7 @@ def _install(project: Path, folder: Path) -> None:
     """Copy `project` to the disk that `folder` is on, where renaming alone puts it in place."""
     exists = folder.exists()
     folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=folder if exists else folder.parent) as scratch:
+    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=folder if exists else folder.parent) as scratch:
         draft = Path(scratch, "project")
         # The makefile goes last, so that a mix of old and new files cannot be built.
         files = [path.relative_to(project) for path in project.rglob("*") if path.is_file()]

@@ -15,6 +15,8 @@ from typing import Any
 
 # NumPy is imported where it is used, since the commands import this module before they can handle Ctrl-C.
 
+DRAFT_PREFIX = ".draft-"
+
 # What zipfile and NumPy raise on damaged bytes, and callers on contents of the wrong kind.
 _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, EOFError, RuntimeError, SyntaxError)
 _DAMAGED_ARCHIVE = (zipfile.BadZipFile, zlib.error, tokenize.TokenError)
@@ -42,7 +44,7 @@ def replacing(path: Path) -> Iterator[Path]:
         raise FileExistsError(f"{path} is not a regular file")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".draft-", dir=target.parent) as folder:
+        with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=target.parent) as folder:
             yield (draft := Path(folder, path.name))
             if draft.is_file():
                 with draft.open("rb") as file:
@@ -51,7 +53,7 @@ def replacing(path: Path) -> Iterator[Path]:
                 shutil.copymode(target, draft)
             draft.replace(target)
     except OSError as error:
-        if error.errno and (error.filename is None or ".draft-" in str(error.filename)):
+        if error.errno and (error.filename is None or DRAFT_PREFIX in str(error.filename)):
             raise OSError(error.errno, error.strerror, str(path)) from error
         raise
 

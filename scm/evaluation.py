@@ -52,7 +52,10 @@ def tally_by_step(fired: np.ndarray, drive: np.ndarray, targets: np.ndarray) -> 
 def class_numbers(classes: tuple[str, ...], split: Split) -> np.ndarray:
     numbers = {name: n for n, name in enumerate(classes)}
     if unknown := sorted(set(map(str, split.labels)) - numbers.keys()):
-        raise ValueError(f"{split.source} has classes that the network was not trained on: {unknown[:10]}")
+        raise ValueError(
+            f"{split.source} has classes that the network was not trained on: {unknown[:10]}. "
+            f"Its own are {list(classes[:10])}; for a NIR graph, --classes names them"
+        )
     if len(split.labels) != len(split.frames):
         raise ValueError(f"{split.source} has {len(split.labels)} labels for {len(split.frames)} samples")
     return np.array([numbers[str(label)] for label in split.labels])

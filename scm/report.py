@@ -14,12 +14,12 @@ from scm.data import Split
 from scm.evaluation import evaluate
 from scm.network.description import SpikingNetwork
 from scm.readout import GammaSearch, SCMClassifier
+from scm.run_folder import REPORT_FILE, remove_drafts
 from scm.scores import Scores
 from scm.stage1.team import Team
 from scm.stage1.trained import TrainedBackbone
 from scm.stage1.trainer import uses_bfloat16
 
-REPORT_FILE = "report.json"
 _KIND, _VERSION = "scm report", 1
 _PACKAGES = ("ifmp-brian", "brian2", "norse", "torch", "tonic", "numpy", "numba")
 _ACTIVITY_SAMPLES = 64
@@ -71,6 +71,7 @@ def _metrics(by_step: list[Scores]) -> dict[str, Any]:
 
 def save_run(folder: Path, network: SpikingNetwork, report: dict[str, Any]) -> None:
     """Both files are written before either takes its place."""
+    remove_drafts(folder)
     with replacing(folder / REPORT_FILE) as draft:
         draft.write_text(json.dumps({"kind": _KIND, "version": _VERSION, **report}, indent=1) + "\n")
         network.save(folder)

@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from ifmp_brian.storage import check_destination
 from scm.data import Split
 from scm.deep import nn
 from scm.evaluation import tally_by_step
 from scm.mapped import release_pages
-from scm.network.description import MODEL_FILE, SpikingNetwork
+from scm.network.description import SpikingNetwork
 from scm.network.layers import readout_layer
 from scm.readout import GammaSearch, SCMClassifier, search_gamma
 from scm.recipe import Recipe
 from scm.report import make_report, save_run
+from scm.run_folder import check_run_folder
 from scm.scores import Scores
 from scm.stage1.team import Team, assemble
 from scm.stage1.trained import TrainedBackbone, train_backbone
@@ -46,7 +46,7 @@ def train(
     given = {name: value for name, value in (("epochs", epochs), ("seed", seed)) if value is not None}
     recipe, folder = replace(recipe or Recipe(), **given), Path(folder) if folder else None  # type: ignore[arg-type]
     if folder:
-        check_destination(folder, force or not (folder / MODEL_FILE).exists(), folder=True)
+        check_run_folder(folder, force)
     with assemble(device) as team:
 
         def announce(epoch: int, trained: TrainedBackbone) -> None:

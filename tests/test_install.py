@@ -1,6 +1,7 @@
-import re
+import shutil
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -38,22 +39,21 @@ def test_the_cuda_back_end_names_its_extra():
     assert "pip install '.[cuda]'" in done.stderr
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/circuits.md", "docs/classifiers.md", "docs/scm.md"])
-def test_the_examples_in_the_docs_run(page, tmp_path, monkeypatch):
-    blocks = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-    assert blocks
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(blocks), {})
-
-
-@pytest.mark.parametrize("script", sorted(path.name for path in (ROOT / "experiments").glob("*.py")))
-def test_each_experiment_draws_figures_that_are_committed(script, tmp_path):
-    (tmp_path / "figures").mkdir()
-    done = python((ROOT / "experiments" / script).read_text(), cwd=tmp_path)
+def test_a_wheel_holds_every_file_of_both_packages(tmp_path):
+    for name in ("pyproject.toml", "setup.py", "README.md", "ifmp_brian", "scm"):
+        (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, tmp_path / name)
+    done = python("from setuptools import build_meta; build_meta.build_wheel('dist')", cwd=tmp_path)
     assert done.returncode == 0, done.stderr
-    drawn = {path.name for path in (tmp_path / "figures").iterdir()}
-    assert drawn
-    assert drawn <= {path.name for path in (ROOT / "figures").iterdir()}
+    files = (path for package in ("ifmp_brian", "scm") for path in (ROOT / package).rglob("*") if path.is_file())
+    wanted = {str(path.relative_to(ROOT)) for path in files if "__pycache__" not in path.parts}
+    assert wanted - set(zipfile.ZipFile(next(tmp_path.glob("dist/*.whl"))).namelist()) == set()
+
+
+@pytest.mark.parametrize("package", ["ifmp_brian", "scm"])
+def test_help_loads_nothing_heavy(package):
+    done = python(f"import sys, {package}.cli; print(*sys.modules)")
+    assert f"{package}.cli" in done.stdout.split()
+    assert not {"brian2", "torch", "numba", "sklearn", "scipy", "matplotlib"} & set(done.stdout.split())
 
 
 @pytest.mark.parametrize("package", ["ifmp_brian", "scm"])

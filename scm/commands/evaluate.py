@@ -6,6 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from ifmp_brian.storage import check_destination, replacing
 from scm.commands.data_options import add_layout_options, layout_of
 from scm.commands.model_options import add_backend, add_model, model_of
 from scm.commands.printing import print_evaluation
@@ -26,7 +27,6 @@ def add_command(commands: Any) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
-    from ifmp_brian.storage import check_destination, replacing
     from scm.data import load_split
 
     if options.plot:

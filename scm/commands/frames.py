@@ -4,9 +4,9 @@ import argparse
 from typing import Any
 
 from ifmp_brian.command import add_output
-from scm.commands.data_options import layout_of
+from ifmp_brian.storage import check_destination, replacing
 from scm.commands.model_options import model_of
-from scm.commands.predict import add_recordings
+from scm.commands.predict import add_recordings, recordings_of
 
 
 def add_command(commands: Any) -> None:
@@ -19,11 +19,8 @@ def add_command(commands: Any) -> None:
 def _run(options: argparse.Namespace) -> None:
     import numpy as np
 
-    from ifmp_brian.storage import check_destination, replacing
-    from scm.data import load_recordings
-
     check_destination(options.out, options.force, folder=False)
-    split = load_recordings(options.recordings, model_of(options)[1], layout_of(options))
+    split = recordings_of(options, model_of(options)[1])
     with replacing(options.out) as draft, draft.open("wb") as file:
         np.save(file, split.frames)
     print(*split.labels, sep="\n")

@@ -2,17 +2,30 @@
 
 import argparse
 import json
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scm.commands.data_options import add_layout_options, layout_of
 from scm.commands.model_options import add_backend, add_model, model_of
+
+if TYPE_CHECKING:
+    from scm.data import Framing, Split
 
 
 def add_recordings(parser: argparse.ArgumentParser) -> None:
     add_model(parser)
     parser.add_argument("recordings", metavar="RECORDING", type=Path, nargs="+", help="a file, or a folder of them")
     add_layout_options(parser)
+
+
+def recordings_of(options: argparse.Namespace, framing: "Framing") -> "Split":
+    """A model that does not say which sensor it is for takes one of its own size, unless told otherwise."""
+    from scm.data import load_recordings
+
+    layout = layout_of(options)
+    assumed = None if framing.sensor else framing.size
+    return load_recordings(options.recordings, framing, replace(layout, sensor=layout.sensor or assumed))
 
 
 def add_command(commands: Any) -> None:
@@ -25,11 +38,10 @@ def add_command(commands: Any) -> None:
 
 def _run(options: argparse.Namespace) -> None:
     from scm.brian.simulation import respond_brian2
-    from scm.data import load_recordings
     from scm.scores import decide
 
     network, framing = model_of(options)
-    split = load_recordings(options.recordings, framing, layout_of(options))
+    split = recordings_of(options, framing)
     counts, potential = respond_brian2(network, split.frames, options.backend, split.lengths)
     results = [
         {"recording": path, "label": network.classes[n], "spike_counts": dict(zip(network.classes, row, strict=True))}

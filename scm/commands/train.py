@@ -2,14 +2,18 @@
 
 import argparse
 import os
+import pkgutil
+import sys
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ifmp_brian.command import add_output
+from ifmp_brian.requirements import require_extra
 from scm.commands.data_options import add_layout_options, layout_of, width_by_height
 from scm.commands.printing import log, print_scores
 from scm.recipe import AUGMENTATIONS, CHOICES, PRESETS, Recipe, preset
+from scm.run_folder import check_run_folder
 
 if TYPE_CHECKING:
     from scm.data import Split
@@ -70,11 +74,7 @@ def add_command(commands: Any) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
-    from ifmp_brian.requirements import require_extra
-    from ifmp_brian.storage import check_destination
-
-    names = {path.name for path in options.out.glob("[!.]*")}
-    check_destination(options.out, options.force or (options.out.is_dir() and names <= {"checkpoint.pt"}), folder=True)
+    check_run_folder(options.out, options.force)
     require_extra("dvs", "torch", "norse")
     recipe = recipe_of(options)
     backbone = _imported(options.module, recipe.seed) if options.module else None
@@ -92,9 +92,6 @@ def _run(options: argparse.Namespace) -> None:
 
 
 def _imported(name: str, seed: int) -> Any:
-    import pkgutil
-    import sys
-
     from scm.deep import nn, torch
 
     sys.path.append(str(Path.cwd()))

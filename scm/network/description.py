@@ -12,8 +12,8 @@ from ifmp_brian.storage import open_archive, write_archive
 from ifmp_brian.validation import check_count
 from scm.mapped import release_pages
 from scm.network.layers import Connection, Layer, Shape
+from scm.run_folder import MODEL_FILE
 
-MODEL_FILE = "model.npz"
 MAX_NEURONS = 100_000_000
 _KIND, _VERSION = "scm network", 2
 
@@ -79,7 +79,7 @@ class SpikingNetwork:
 
     def title(self, number: int) -> str:
         name = self.layers[number - 1].name
-        return f"layer {number} ({name})" if name else f"layer {number}"
+        return f"layer {number} [{name}]" if name else f"layer {number}"
 
     def check_frames(self, frames: np.ndarray) -> np.ndarray:
         """`frames` as (N, T, *input_shape). A network with flat input takes frames of any shape of that size."""

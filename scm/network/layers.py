@@ -125,6 +125,8 @@ class Layer:
         for name in CONSTANTS:
             if getattr(self, name) is not None or name in ("bias", "gain", "rest"):
                 values = _frozen(name, getattr(self, name))
+                if values.ndim == 3 and values[0].size == 1:
+                    values = values.squeeze()
                 if values.ndim not in (0, 3) and values.shape != self.weight.shape[:1]:
                     raise ValueError(f"{name} has shape {values.shape}, for a weight of shape {self.weight.shape}")
                 if name.endswith("leak") and (values <= 0).any():

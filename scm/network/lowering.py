@@ -73,16 +73,19 @@ class _Lowering:
         return self.numbers[node]
 
     def value(self, node: Node) -> _Value:
-        if node not in self.values:
-            if node.kind == "delay":
-                value = _Value((_Term(node.inputs[0], delayed=True),), _stored_shape(node.inputs[0]))
+        waiting = [node] if node not in self.values else []  # a deep network would pass Python's limit on recursion
+        while waiting:
+            last = waiting[-1]
+            if last.kind == "delay":
+                self.values[waiting.pop()] = _Value((_Term(last.inputs[0], delayed=True),), _stored_shape(last))
+            elif source := next((source for source in last.inputs if source not in self.values), None):
+                waiting.append(source)
             else:
-                value = self._apply(node, self._sum(node))
-            self.values[node] = value
+                self.values[waiting.pop()] = self._apply(last, self._sum(last))
         return self.values[node]
 
     def _sum(self, node: Node) -> _Value:
-        values = [self.value(source) for source in node.inputs]
+        values = [self.values[source] for source in node.inputs]
         if len(values) == 1:
             return values[0]
         shape = node.inputs[0].shape

@@ -64,9 +64,10 @@ class _Writer:
         if constants["bias"].ndim and constants["bias"][0].size > 1:
             raise ValueError("its bias differs within a channel")
         bias, gain = np.broadcast_to(constants["bias"], (len(layer.weight), 1, 1)).ravel(), constants["gain"]
-        if bias.any() and np.any(gain != 1):  # NIR's gain, r, would scale the bias too
-            if gain.ndim and gain[0].size > 1:
+        if gain.ndim and gain[0].size > 1:
+            if bias.any():  # NIR's gain, r, would scale the bias too
                 raise ValueError("it has a bias, and a gain that differs within a channel")
+        else:
             connections = tuple(replace(c, weight=c.weight * gain[..., None]) for c in connections)
             gain = np.array(1.0)
             constants = constants | {"gain": gain}

@@ -15,6 +15,7 @@ from scm.network import graph
 from scm.network.description import SpikingNetwork, as_shape
 from scm.network.graph import Node, per_neuron
 from scm.network.lowering import lower
+from scm.network.nir_neurons import implied_step, neurons
 
 require_extra("dvs", "nir")
 
@@ -30,14 +31,17 @@ def from_nir(
     dt: float | None = None,
     classes: Sequence[Any] | None = None,
     *,
+    subtract: bool = False,
     default_dt: float = DEFAULT_DT,
 ) -> SpikingNetwork:
-    """The network of a NIR graph or file, for steps of `dt` seconds. Only our own export states its step."""
+    """The network of a NIR graph or file, for steps of `dt` seconds: by default those that the graph shows, if any.
+
+    With `subtract`, spikes subtract the threshold. Tools that train so export a reset to 0, as NIR has no other.
+    """
     whole = source if isinstance(source, nir.NIRGraph) else _read(Path(source))
-    facts = json.loads((whole.metadata or {}).get(FACTS, "{}"))
-    dt = facts.get("dt", default_dt) if dt is None else dt
+    facts, (nodes, edges) = json.loads(whole.metadata.get(FACTS, "{}")), _flattened(whole, "")
+    dt = (facts.get("dt") or implied_step(nodes.values()) or default_dt) if dt is None else dt
     check_number("dt", dt)
-    nodes, edges = _flattened(whole, "")
     start, end = _only(whole, nir.Input), _only(whole, nir.Output)
     order, loops = _ordered(start, edges)
     if end not in order:
@@ -54,7 +58,7 @@ def from_nir(
             totals[key] = Node(
                 "sum", name, first.shape, [first, *(graph.reshape(name, o, first.shape) for o in others)]
             )
-            made[key] = _node(name, nodes[key], totals[key], dt)
+            made[key] = _node(name, nodes[key], totals[key], dt, subtract)
         except (ValueError, TypeError) as error:
             raise ValueError(f"{name} cannot be imported: {error}") from error
     instant = [(a, b) for a, b in edges if a in made and made[a].kind != "delay"]
@@ -62,7 +66,7 @@ def from_nir(
         explicit = (a, b) not in instant or a not in _ordered(b, instant)[0]
         back = made[a] if explicit else Node("delay", made[a].name, made[a].shape, [made[a]])
         totals[b].inputs.append(graph.reshape(totals[b].name, back, totals[b].shape))
-    if strays := [a for a, b in edges if b in made and a not in made]:
+    if strays := [a for a, b in edges if b in made and a not in made and not isinstance(nodes[a], nir.Input)]:
         raise ValueError(f"{strays[0]} cannot be imported: no edges lead to it from {start}")
     provenance = facts.get("provenance", {}) | {"dt": dt}
     return lower(made[start], made[end], facts.get("steps"), classes or facts.get("classes"), **provenance)
@@ -100,7 +104,8 @@ def _flattened(whole: nir.NIRGraph, prefix: str) -> tuple[dict[str, Any], list[t
             raise ValueError(f"an edge names {found}, which is no node")
         return found
 
-    return nodes, edges + [(end(a, nir.Output), end(b, nir.Input)) for a, b in whole.edges]
+    edges += [(end(a, nir.Output), end(b, nir.Input)) for a, b in whole.edges]
+    return nodes, list(dict.fromkeys(edges))
 
 
 def _ordered(start: str, edges: list[tuple[str, str]]) -> tuple[list[str], list[tuple[str, str]]]:
@@ -121,7 +126,7 @@ def _ordered(start: str, edges: list[tuple[str, str]]) -> tuple[list[str], list[
     return order, loops
 
 
-def _node(name: str, node: Any, x: Node, dt: float) -> Node:
+def _node(name: str, node: Any, x: Node, dt: float, subtract: bool) -> Node:
     match type(node).__name__:
         case "Input" | "Output" | "Identity":
             return x
@@ -150,27 +155,5 @@ def _node(name: str, node: Any, x: Node, dt: float) -> Node:
             settings = {"leak": per_neuron(1, x.shape), "threshold": per_neuron(node.threshold, x.shape)}
             return Node("neurons", name, x.shape, [x], settings)
         case "IF" | "I" | "LIF" | "LI" | "CubaLIF" | "CubaLI":
-            return _neurons(name, node, x, dt)
+            return neurons(name, node, x, dt, subtract)
     raise ValueError("this kind of node is not supported")
-
-
-def _neurons(name: str, node: Any, x: Node, dt: float) -> Node:
-    values = {
-        key: per_neuron(value, x.shape) for key, value in vars(node).items() if key[:2] in ("r", "ta", "v_", "w_")
-    }
-
-    def leak(tau: np.ndarray | None) -> np.ndarray | None:
-        if tau is not None and np.any(tau < dt * (1 - 1e-6)):
-            raise ValueError(f"its time constant of {tau.min():g} s is below the step of {dt:g} s: give the graph's dt")
-        return None if tau is None else np.minimum(dt / tau, 1)
-
-    settings = {
-        "leak": leak(values.get("tau", values.get("tau_mem"))),
-        "synaptic_leak": leak(values.get("tau_syn")),
-        "threshold": values.get("v_threshold"),
-        "rest": values.get("v_leak", per_neuron(0, x.shape)),
-        "reset": values.get("v_reset", per_neuron(0, x.shape)),
-    }
-    # An IF neuron adds r * input once a step, whatever dt, as in Norse and Sinabs.
-    gain = values["r"] * (values["w_in"] * settings["synaptic_leak"] if "w_in" in values else 1)
-    return Node("neurons", name, x.shape, [graph.scale(name, x, gain)], settings)

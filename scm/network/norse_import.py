@@ -23,9 +23,7 @@ def from_norse(
 
     Give `steps` if the module has a number of steps built in. The result is checked against the module, in float64.
     """
-    # Norse's state tuples cannot be copied, and need not be: nothing here changes them.
-    constants = {id(part.p): part.p for part in module.modules() if hasattr(part, "p")}
-    exact = copy.deepcopy(module, constants).cpu().double().eval()
+    exact = _exact_copy(module)
     # A sample of usual size, and one strong enough to reach the output of most networks within a few steps.
     rng, shape = np.random.default_rng(0), (steps or _STEPS, *input_shape)
     frames = np.stack([rng.exponential(scale, shape) for scale in (0.5, 20)])
@@ -50,6 +48,13 @@ def from_norse(
             "It must take (T, N, ...) input, or one step and a state; start from rest; and draw no random numbers"
         )
     return network
+
+
+def _exact_copy(module: nn.Module) -> nn.Module:
+    """On the CPU and in float64. Norse's tuples of constants keep their type, as they do in the user's own runs."""
+    tuples = (p for part in module.modules() if isinstance(p := getattr(part, "p", None), tuple))
+    copies = {id(p): type(p)(*(v.detach().cpu().clone() if isinstance(v, Tensor) else v for v in p)) for p in tuples}
+    return copy.deepcopy(module, copies).cpu().double().eval()
 
 
 def _run(module: nn.Module, x: Tensor) -> Tensor:

@@ -81,6 +81,10 @@ class ResNet18(nn.Module):
         return _each_step(self.pool, self.blocks(self.stem(x)))
 
 
+def is_built_in(module: nn.Module) -> bool:
+    return any(isinstance(part, Stage) for part in module.modules())
+
+
 BUILT_IN: dict[str, Callable[[tuple[int, ...], bool], nn.Module]] = {
     "compact": compact,
     "wide": lambda input_shape, learn: compact(input_shape, learn, scale=2),

@@ -7,8 +7,8 @@ from typing import Any
 
 from ifmp_brian.storage import replacing
 from scm.deep import torch
+from scm.run_folder import CHECKPOINT_FILE
 
-CHECKPOINT_FILE = "checkpoint.pt"
 _KIND, _VERSION = "scm checkpoint", 1
 
 

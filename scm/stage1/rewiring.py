@@ -10,12 +10,12 @@ class Rewiring:
     """Each weight is `sign * max(strength, 0)`, with the sign that it starts with.
 
     The strength follows the weight's gradient even while it is negative, so a pruned synapse can return. A Laplace
-    prior of scale `1 / penalty`, with the share `sparsity` of its mass below 0, pulls at it too.
+    prior of scale `1 / penalty`, with the share `sparsity` (from 1/2) of its mass below 0, pulls at it too.
     """
 
     def __init__(self, weights: Sequence[Tensor], penalty: float = 0.01, sparsity: float = 0.8) -> None:
         self.weights, self.penalty = weights, penalty
-        self.centre = (math.log(2 - 2 * sparsity) if sparsity >= 0.5 else -math.log(2 * sparsity)) / penalty
+        self.centre = math.log(2 - 2 * sparsity) / penalty
         self.signs = [torch.where(weight < 0, -1.0, 1.0) for weight in weights]
         self.strengths = [weight.detach().abs() for weight in weights]
 

@@ -5,7 +5,7 @@ import json
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,8 +17,9 @@ from scm.mapped import release_pages
 from scm.network.description import SpikingNetwork
 from scm.network.norse_import import from_norse
 from scm.recipe import Recipe
-from scm.stage1.backbones import BUILT_IN
-from scm.stage1.checkpoint import CHECKPOINT_FILE, load_checkpoint, save_checkpoint
+from scm.run_folder import CHECKPOINT_FILE
+from scm.stage1.backbones import BUILT_IN, is_built_in
+from scm.stage1.checkpoint import load_checkpoint, save_checkpoint
 from scm.stage1.model import Classifier, as_input
 from scm.stage1.team import Team
 from scm.stage1.trainer import Trainer
@@ -46,7 +47,7 @@ class TrainedBackbone:
 
     def describe(self) -> SpikingNetwork:
         """The backbone alone, with batch norm folded in. Its outputs are the features."""
-        return from_norse(self.model.backbone, self.split.frames.shape[2:], self.split.frames.shape[1])
+        return _describe(self.model.backbone, self.split)
 
     def features(self, frames: np.ndarray, chosen: np.ndarray | None = None, folder: Path | None = None) -> np.ndarray:
         """(N, T, d) for `frames`, or those `chosen`. They lie in a nameless file in `folder`, or the temporary one."""
@@ -93,16 +94,17 @@ def train_backbone(
     team, folder = team or Team(torch.device("cpu")), Path(folder) if folder else None
     classes, targets = _classes(split)
     training, validation = hold_out(targets, recipe.validation)
-    steps, shape = split.frames.shape[1], split.frames.shape[2:]
     with torch.random.fork_rng([team.device] if team.device.type == "cuda" else []):
         torch.default_generator.manual_seed(recipe.seed)
-        backbone = BUILT_IN[recipe.backbone](shape, recipe.neuron == "plif") if backbone is None else backbone
-        model = Classifier(backbone, (steps, *shape), len(classes))
+        backbone = (
+            BUILT_IN[recipe.backbone](split.frames.shape[2:], recipe.neuron == "plif") if backbone is None else backbone
+        )
+        model = Classifier(backbone, split.frames.shape[1:], len(classes))
         if start_from is not None:
             if folder and folder.resolve() == Path(start_from).resolve():
                 raise ValueError(f"a run cannot start from {start_from} and replace it: choose another folder")
             model.start_from(load_checkpoint(Path(start_from))["weights"])
-        outline = from_norse(backbone, shape, steps)  # what Brian2 could not run is refused before the work
+        outline = _describe(backbone, split)  # what Brian2 could not run is refused before the work
         fingerprint = _fingerprint(split, recipe, model)
         trainer = Trainer(model, split.frames, targets, training, recipe, team)
         if folder and (folder / CHECKPOINT_FILE).exists():
@@ -118,6 +120,12 @@ def train_backbone(
                 after_epoch(trainer.done // trainer.batches, trained)
     model.eval()
     return trained
+
+
+def _describe(backbone: nn.Module, split: Split) -> SpikingNetwork:
+    # A user's module may have its number of steps built in. For ours, tracing a few is enough.
+    _, steps, *shape = split.frames.shape
+    return replace(from_norse(backbone, shape, None if is_built_in(backbone) else steps), steps=steps)
 
 
 def _classes(split: Split) -> tuple[tuple[str, ...], np.ndarray]:

@@ -12,7 +12,7 @@ from scm.mapped import release_pages
 from scm.recipe import Recipe
 from scm.stage1 import temperature
 from scm.stage1.allocator import reusing_memory
-from scm.stage1.backbones import Stage
+from scm.stage1.backbones import is_built_in
 from scm.stage1.losses import loss_value
 from scm.stage1.model import Classifier, as_input
 from scm.stage1.neurons import ParametricLIF
@@ -26,7 +26,7 @@ _SETTLING_BATCHES = 64
 
 def uses_bfloat16(model: nn.Module, precision: str, device: torch.device) -> bool:
     """Whether convolutions train in bfloat16. "auto" takes it for our own stages, where the hardware has it."""
-    if precision != "auto" or not any(isinstance(part, Stage) for part in model.modules()):
+    if precision != "auto" or not is_built_in(model):
         return precision == "bfloat16"
     if device.type == "cuda":
         return torch.cuda.is_bf16_supported(including_emulation=False)

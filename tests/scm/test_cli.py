@@ -7,8 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from norse import torch as norse
+from torch import nn
 
-from scm import SpikingNetwork, simulate_norse
+from scm import Recipe, SpikingNetwork, evaluate, simulate_norse, train_backbone
 from scm.cli import main
 
 STORED = Path(__file__).parent / "stored"
@@ -27,10 +29,10 @@ def report(capsys, *arguments):
 def test_train_then_evaluate_on_shards(bar_folder, tmp_path, capsys):
     run = tmp_path / "mon modèle"
     assert scm("train", bar_folder, "--out", run) == 0
-    brian2, norse = (report(capsys, run, bar_folder, "--simulator", s) for s in ("brian2", "norse"))
+    brian2, twin = (report(capsys, run, bar_folder, "--simulator", s) for s in ("brian2", "norse"))
     assert [brian2[key] for key in ("samples", "mismatched_spikes", "spike_accuracy", "mp_accuracy")] == [31, 0, 1, 1]
-    assert norse["spikes_by_layer"] == brian2["spikes_by_layer"]
-    assert "mismatched_spikes" not in norse
+    assert twin["spikes_by_layer"] == brian2["spikes_by_layer"]
+    assert "mismatched_spikes" not in twin
     assert report(capsys, run, bar_folder, "--limit", 3, "--backend", "runtime")["samples"] == 3
     assert scm("export", run, "--format", "nir", "--out", tmp_path / "graph.nir") == 0
     assert report(capsys, tmp_path / "graph.nir", bar_folder)["spikes_by_layer"] == brian2["spikes_by_layer"]
@@ -106,6 +108,15 @@ def test_a_network_of_format_1_still_runs():
     frames = np.zeros((1, 3, 2, 2, 2))
     frames[0, :, 1] = 1
     assert simulate_norse(network, frames).spike_counts.tolist() == [[0, 3]]
+
+
+def test_a_run_of_format_2_still_runs_and_starts_another(bars):
+    network, split = SpikingNetwork.load(STORED / "format_2"), bars(31)
+    assert evaluate(network, split, "norse").spike_accuracy == 1
+    assert [connection.delayed for connection in network.connections[0]] == [False, True]
+    module = norse.SequentialState(nn.Flatten(), norse.LIFRecurrentCell(84, 12, dt=0.004))
+    train_backbone(split, Recipe(epochs=1, learning_rate=1e-9), backbone=module, start_from=STORED / "format_2")
+    np.testing.assert_allclose(module[1].input_weights.detach(), network.layers[0].weight.reshape(12, -1), atol=1e-6)
 
 
 def test_a_model_from_raw_nmnist_events_runs_on_events_and_on_frames(real_data, tmp_path, capsys):

@@ -23,7 +23,7 @@ def test_a_random_norse_module_fires_the_same_spikes_in_brian2_and_after_a_file(
     network = SpikingNetwork.load(tmp_path)
     assert_same(simulate_norse(network, random.frames), random)
     if "subtract" in random.kinds:
-        with pytest.raises(ValueError, match=r"layer \d+ \(.*LIFBoxCell\)\): NIR has no reset by subtraction"):
+        with pytest.raises(ValueError, match=r"layer \d+ \[.*LIFBoxCell.*: NIR has no reset by subtraction"):
             export_nir(network, tmp_path / "graph.nir")
     else:
         export_nir(network, tmp_path / "graph.nir")

@@ -22,8 +22,8 @@ def one(*values):
     return (np.array([float(value)]) for value in values)
 
 
-def respond(graph, inputs, dt=1.0):
-    network = from_nir(graph, dt)
+def respond(graph, inputs, dt=1.0, **options):
+    network = from_nir(graph, dt, **options)
     activity = simulate_brian2(network, np.reshape(inputs, (1, -1, 1)), "runtime", [network.readout])
     return activity.membranes[network.readout].ravel().tolist()
 
@@ -62,6 +62,19 @@ def test_a_nested_loop_takes_one_step_and_carries_nothing_at_first():
     inner.nodes["back"] = nir.Affine(np.array([[-10.0]]), np.array([0.25]))
     inner.edges += [("n0", "back"), ("back", "n0")]
     assert respond(chain([1], inner), [1, 1, 1]) == [1, 2.25, -8.75]
+
+
+def test_the_step_and_the_scale_of_r_are_read_from_a_graph_that_shows_them():
+    # As SpikingJelly writes an IF neuron, and as it and snnTorch write a decay of 0.95, for their step of 0.1 ms.
+    assert respond(chain([1], nir.IF(*one(1e4, 9))), [1, 2], dt=None) == pytest.approx([1, 3])
+    assert respond(chain([1], nir.LIF(*one(2e-3, 20, 0, 9))), [1, 0], dt=None) == pytest.approx([1, 0.95])
+    assert respond(chain([1], nir.LIF(*one(2e-3, 3, 0, 9))), [1, 0], dt=None) == pytest.approx([1.5, 0.75])
+    assert respond(chain([1], nir.IF(*one(1, 1.5))), [2, 0], subtract=True) == [2, 0.5]
+
+
+def test_a_deep_graph_imports():
+    network = from_nir(chain([1], *(nir.IF(*one(1, 0.5)) for _ in range(500))))
+    assert simulate_norse(network, np.reshape([1, 0, 1], (1, 3, 1))).fired.ravel().tolist() == [1, 0, 1]
 
 
 def test_what_cannot_run_is_refused_by_name(tmp_path):

@@ -163,6 +163,14 @@ def test_a_checkpoint_that_is_cut_short_newer_or_holds_code_is_refused(bars, tmp
     assert not (tmp_path / "ran").exists()
 
 
+def test_the_device_cuda_trains_or_says_that_there_is_no_gpu(bars):
+    if torch.cuda.is_available():
+        assert evaluate(train(bars(150), recipe=QUICK, device="cuda")[0], bars(31)).spike_accuracy == 1
+    else:
+        with pytest.raises(RuntimeError, match="no CUDA GPU"):
+            train(bars(150), device="cuda")
+
+
 PLAIN = """
 import torch
 from norse import torch as norse
