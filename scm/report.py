@@ -39,6 +39,7 @@ def make_report(
     chosen = pool[:: -(-len(pool) // _ACTIVITY_SAMPLES)]
     activity = evaluate(network, Split(split.frames[chosen], np.asarray(split.labels)[chosen], split.source), "norse")
     curves = {name: getattr(history, name).tolist() for name in ("penalty", "objective", "regulariser", "accuracy")}
+    tried = zip(search.gammas, search.scores, strict=True) if search else ()
     return {
         "settings": asdict(trained.recipe) | {"epochs": len(trained.losses)},
         "machine": {
@@ -50,8 +51,7 @@ def make_report(
         "data": network.provenance | {"details": split.details, "validation_numbers": trained.validation.tolist()},
         "losses": trained.losses,
         "readout": readout.get_params() | curves,
-        "gamma_search": search
-        and [{"gamma": g, **asdict(s)} for g, s in zip(search.gammas, search.scores, strict=True)],
+        "gamma_search": [{"gamma": gamma, **asdict(scores)} for gamma, scores in tried],
         "validation": {name: _metrics(scores) for name, scores in by_step.items()},
         "activity": {
             name: getattr(activity, name) for name in ("samples", "layers", "firing_rates", "synaptic_operations")

@@ -52,10 +52,8 @@ class TrainedBackbone:
     def features(self, frames: np.ndarray, chosen: np.ndarray | None = None, folder: Path | None = None) -> np.ndarray:
         """(N, T, d) for `frames`, or those `chosen`. They lie in a nameless file in `folder`, or the temporary one."""
         chosen, device = np.arange(len(frames)) if chosen is None else chosen, self.model.head.weight.device
-        shape, kind = (
-            (len(chosen), frames.shape[1], self.model.head.in_features),
-            np.uint8 if self.spiking else np.float32,
-        )
+        shape = len(chosen), frames.shape[1], self.model.head.in_features
+        kind = np.uint8 if self.spiking else np.float32
         self.model.eval()
         with tempfile.TemporaryFile(dir=folder) as file, progress_bar("Features", len(chosen), "sample") as bar:
             for start in range(0, len(chosen), self.recipe.batch):
