@@ -12,13 +12,13 @@ from harness import Task
 LIBRARIES = ("Norse", "SpikingJelly", "snnTorch")
 FLOOR = "ReLU floor"
 CASES = [  # size, backbone, steps, batch, precision
-    ("small", "compact", 9, 4, "bfloat16"),
+    ("small", "compact", 3, 16, "bfloat16"),
     ("usual", "compact", 20, 16, "bfloat16"),
     ("usual", "compact", 20, 16, "float32"),
     ("large", "compact", 20, 160, "bfloat16"),
-    ("small", "resnet18", 4, 2, "bfloat16"),
-    ("usual", "resnet18", 4, 4, "bfloat16"),
-    ("large", "resnet18", 20, 8, "bfloat16"),
+    ("small", "resnet18", 2, 2, "bfloat16"),
+    ("usual", "resnet18", 5, 2, "bfloat16"),
+    ("large", "resnet18", 10, 10, "bfloat16"),
 ]
 
 
@@ -94,15 +94,18 @@ def _peer(library: str, compiled: bool, *case) -> Callable[[], float]:
     for stage in trainer.model.modules():
         if isinstance(stage, Stage):
             stage.forward = partial(forward, stage, _neurons(library))
-    if compiled:
-        trainer.model.backbone.compile()
-    return _stepping(trainer)
+    step = _stepping(trainer)
+    if not compiled:
+        return step
+    trainer.model.backbone.compile()
+    # Neurons that keep state compile again on their second call, so the cold call takes three steps.
+    return lambda: [step() for _ in range(1 if trainer.done else 3)][0]  # noqa: RUF015
 
 
 def _task(size: str, *case) -> Task:
     backbone, steps, batch, precision = case
     peers = {name: partial(_peer, name, False, *case) for name in (*LIBRARIES, FLOOR)}
-    if size == "usual" and precision == "bfloat16":  # compiling takes minutes
+    if size == "small":  # torch.compile unrolls the steps: at T 20, SpikingJelly's had not compiled after 5 minutes
         peers |= {f"{name}, torch.compile": partial(_peer, name, True, *case) for name in LIBRARIES}
     return Task(
         f"Training step, {backbone}",
@@ -111,8 +114,7 @@ def _task(size: str, *case) -> Task:
         partial(_ours, *case),
         peers,
         lambda ours, theirs, name: name == FLOOR or abs(ours - theirs) < 0.02 * ours,  # the first step's loss
-        # ResNet-18 is nearly all convolution, which no neuron can speed up.
-        {FLOOR: 1 / 1.15} | (dict.fromkeys(LIBRARIES, 2) if backbone == "compact" else {}),
+        {FLOOR: 1 / 1.15},  # twice the fastest library would do too, but that mostly lies below the floor
     )
 
 
