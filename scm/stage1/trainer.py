@@ -41,7 +41,7 @@ class Trainer:
     ) -> None:
         if len(chosen) < 2 * team.size or recipe.batch < team.size:
             raise ValueError(
-                f"each process needs 2 samples and 1 of each batch, but {team.size} share {len(chosen)} and {recipe.batch}"
+                f"{len(chosen)} samples in batches of {recipe.batch} are too few for {team.size} process(es)"
             )
         self.model, self.frames, self.targets, self.chosen = model.to(team.device), frames, targets, chosen
         self.recipe, self.team, self.parallel = recipe, team, team.parallel(model)
