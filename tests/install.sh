@@ -13,7 +13,7 @@ builder/bin/pip wheel --quiet --no-deps ./clone
 rm -rf clone builder
 
 for python in "$@"; do
-    for source in "file://$(echo "$scratch"/*.whl)" "git+file://$root"; do
+    for source in "file://$(echo "$scratch"/*.whl)" "git+file://localhost$root"; do
         echo "== $("$python" --version), $source"
         "$python" -m venv --clear env
         env/bin/pip install --quiet --no-compile "ifmp-brian @ $source"
