@@ -10,6 +10,7 @@ import numpy as np
 from ifmp_brian.requirements import require_extra
 from scm.events.layout import EventLayout
 from scm.events.recording import Decoded, pack, records, unwrap
+from scm.events.shielded import shielded
 
 MAGIC = b"#!AER-DAT"
 _HEADER_END = re.compile(rb"#(End Of ASCII Header|!END-HEADER)\r?\n")
@@ -125,18 +126,19 @@ def _read_4(path: Path, layout: EventLayout) -> Decoded:
     require_extra("dvs", "aedat")
     import aedat
 
-    try:
+    def decode() -> tuple[list[np.ndarray], tuple[int, int]]:
         decoder = aedat.Decoder(str(path))
         streams = {n: stream for n, stream in decoder.id_to_stream().items() if stream["type"] == "events"}
         camera = _choose(streams, layout)
         parts = [packet["events"] for packet in decoder if packet["stream_id"] == camera]
-    except BaseException as error:
-        # A panic in Rust has a class that cannot be imported, and is no Exception.
-        if not isinstance(error, RuntimeError) and type(error).__name__ != "PanicException":
-            raise
+        return parts, (streams[camera]["height"], streams[camera]["width"])
+
+    try:
+        parts, sensor = shielded(decode)
+    except RuntimeError as error:
         raise ValueError(f"is cut short or damaged: {' '.join(str(error).split())}") from error
     fields = (np.concatenate([part[name] for part in parts] or [[]]) for name in ("x", "y", "t", "on"))
-    return pack(*fields), (streams[camera]["height"], streams[camera]["width"])
+    return pack(*fields), sensor
 
 
 def _choose(cameras: Collection[int], layout: EventLayout) -> int:

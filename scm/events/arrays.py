@@ -12,6 +12,7 @@ import numpy as np
 from scm.events.columns import events_from_columns, named_columns
 from scm.events.layout import EventLayout
 from scm.events.recording import EVENT, Decoded
+from scm.events.shielded import shielded
 
 _DAMAGE = (
     *(ValueError, TypeError, LookupError, EOFError, OSError, RuntimeError, SyntaxError),
@@ -35,13 +36,15 @@ def read_numpy(path: Path, layout: EventLayout) -> Decoded:
 
 def read_mat(path: Path, layout: EventLayout) -> Decoded:
     from scipy.io import loadmat
-    from scipy.io.matlab import MatReadError
+
+    def decode() -> dict[str, np.ndarray]:
+        try:
+            return {name: np.asarray(array) for name, array in loadmat(file).items() if not name.startswith("__")}
+        except Exception as error:  # damage can raise nearly anything
+            raise ValueError(f"is cut short, or is no MATLAB file of version 7 or before: {error}") from error
 
     with path.open("rb") as file:
-        try:
-            arrays = {name: np.asarray(array) for name, array in loadmat(file).items() if not name.startswith("__")}
-        except (*_DAMAGE, MatReadError) as error:
-            raise ValueError(f"is cut short, or is no MATLAB file of version 7 or before: {error}") from error
+        arrays = shielded(decode)
     events, sensor = _decode(arrays, layout)
     height, width = _ASL_SENSOR
     if arrays.keys() == _ASL_FIELDS and (events["y"] < height).all() and (events["x"] < width).all():

@@ -1,5 +1,6 @@
 """The cameras' binary formats. The writers here follow the makers' descriptions, one event at a time."""
 
+import os
 import struct
 import tarfile
 from contextlib import suppress
@@ -14,6 +15,7 @@ from scipy.io import savemat
 
 from scm.data import EventLayout, read_events, read_recording
 from scm.events import EVENT
+from scm.events.shielded import shielded
 
 EVENTS = st.lists(st.tuples(st.integers(0, 127), st.integers(0, 99), st.integers(0, 2**22), st.integers(0, 1)))
 SOME = [(3, 1, 10, 1), (120, 99, 70_000, 0), (0, 7, 70_001, 1)]
@@ -140,8 +142,6 @@ def test_a_file_cut_anywhere_is_refused_by_name_or_gives_its_first_events(write)
 @given(data=st.data())
 def test_a_damaged_file_raises_nothing_but_a_value_error(write, data):
     path = write(SOME)
-    if path.suffix == ".mat":
-        pytest.skip("scipy.io.loadmat trusts the type codes in a file, and crashes on wrong ones")
     damaged = bytearray(path.read_bytes())
     for at, value in data.draw(st.lists(st.tuples(st.integers(0, len(damaged) - 1), st.integers(0, 255)), max_size=3)):
         damaged[at] = value
@@ -149,6 +149,12 @@ def test_a_damaged_file_raises_nothing_but_a_value_error(write, data):
     with suppress(ValueError):
         recording = read_recording(path)
         assert (recording.events["x"] < recording.width).all() and set(recording.events["p"]) <= {0, 1}
+
+
+def test_a_decoder_that_crashes_gives_an_error_and_no_output(capfd):
+    with pytest.raises(ValueError, match="crashed"):
+        shielded(lambda: os.write(2, b"panic") and os.abort())
+    assert capfd.readouterr() == ("", "")
 
 
 def test_jaer_addresses_are_turned_upright_and_sync_pulses_left_out(read):
