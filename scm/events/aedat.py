@@ -137,7 +137,7 @@ def _read_4(path: Path, layout: EventLayout) -> Decoded:
         parts, sensor = shielded(decode)
     except RuntimeError as error:
         raise ValueError(f"is cut short or damaged: {' '.join(str(error).split())}") from error
-    fields = (np.concatenate([part[name] for part in parts] or [[]]) for name in ("x", "y", "t", "on"))
+    fields = (np.concatenate([part[name] for part in parts] or [np.zeros(0)]) for name in ("x", "y", "t", "on"))
     return pack(*fields), sensor
 
 
