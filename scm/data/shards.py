@@ -64,7 +64,7 @@ def survey_shards(paths: Sequence[Path], framing: Framing) -> tuple[list[np.ndar
         if shard.shape[1:] not in fits:
             raise ValueError(f"{path} has samples of shape {shard.shape[1:]}, where {fits[-1]} is needed")
     assert sensor
-    return labels, replace(framing, steps=steps, size=framing.size or sensor).resolved(sensor)
+    return labels, replace(framing, steps=steps, size=framing.size or sensor, bin_ms=None).resolved(sensor)
 
 
 def stream_shards(paths: Sequence[Path], wanted: Sequence[np.ndarray], framing: Framing) -> FrameStream:
