@@ -9,6 +9,7 @@ from .differential import encode_signed as encode_signed
 from .differential import signed_inputs as signed_inputs
 from .differential import weighted_sum as weighted_sum
 from .export import export_project as export_project
+from .features import FarOutOfRange as FarOutOfRange
 from .gini import GiniSVC as GiniSVC
 from .margin_svc import MarginSVC as MarginSVC
 from .model_file import load_model as load_model

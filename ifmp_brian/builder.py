@@ -36,7 +36,6 @@ _RECTIFIER = """
     dv/dt = (drive + bias) / dt : 1
     drive : 1  # synaptic input for this step
     bias : 1 (constant)
-    v_floor : 1 (constant)
     count : integer
 """
 
@@ -75,6 +74,7 @@ class Layout:
     changing: bool = False
     spikes: bool = False
     membranes: tuple[int, ...] = ()
+    floored: bool = False  # whether rectifiers have a `v_floor`
 
 
 def build_network(wiring: Wiring, layout: Layout, dt: brian2.Quantity = brian2.ms) -> StepNetwork:
@@ -97,8 +97,8 @@ def build_network(wiring: Wiring, layout: Layout, dt: brian2.Quantity = brian2.m
         network.buffers["schedule"] = Buffer("schedule", np.zeros(1, np.float32))
         functions["lookup"] = lookup_function(network.buffers["schedule"])
     add_group("inputs", _INPUT, "arrivals > 0", "count += int(arrivals)", draw, **functions)
-    floor = "\nv = clip(v, v_floor, inf)" if layout.changing else ""
-    add_group("rectifiers", _RECTIFIER, "v > 0", "v -= 1\ncount += 1", "drive = 0" + floor)
+    floor, clipping = ("v_floor : 1 (constant)", "\nv = clip(v, v_floor, inf)") if layout.floored else ("", "")
+    add_group("rectifiers", _RECTIFIER + floor, "v > 0", "v -= 1\ncount += 1", "drive = 0" + clipping)
     add_group("outputs", _OUTPUT, "v > 0", "count += 1", "drive = 0\nv = clip(v, -inf, ceiling)")
     for name, projection in wiring.projections.items():
         source, target = PROJECTIONS[name]
@@ -152,15 +152,16 @@ def model_of(wiring: Wiring, layout: Layout) -> Model:
     return Model((structure_of(wiring), layout), tuple(outputs), lambda: build_network(wiring, layout))
 
 
-def parameters(wiring: Wiring, copies: int, floor: float) -> dict[str, np.ndarray]:
+def parameters(wiring: Wiring, copies: int, floor: float | None = None) -> dict[str, np.ndarray]:
     """The values that all samples share."""
     values = {f"{name}.w": projection.weight for name, projection in wiring.projections.items()}
     values |= {
         "rectifiers.bias": wiring.bias,
-        "rectifiers.v_floor": -floor * wiring.boost[wiring.projections["pooling"].post],
         "outputs.gamma": wiring.gamma,
         "outputs.ceiling": _CEILING + wiring.gamma,
     }
+    if floor:
+        values["rectifiers.v_floor"] = -floor * wiring.boost[wiring.projections["pooling"].post]
     return {name: np.repeat(array, copies) for name, array in values.items()}
 
 

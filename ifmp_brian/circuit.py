@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ifmp_brian.builder import Layout, build_network, parameters, stimulus_values
+from ifmp_brian.duration import affordable, burst_lengths, settling_steps
 from ifmp_brian.limits import check_size
 from ifmp_brian.results import Simulation
 from ifmp_brian.runner import StepNetwork
@@ -17,7 +18,7 @@ from ifmp_brian.simulation import count_spikes
 from ifmp_brian.stimulus import CODINGS, SpikeTrains, Stimulus, has_units, per_step, step_duration
 from ifmp_brian.topology import Units, margin
 from ifmp_brian.twin import SLACK, evaluate, feeding
-from ifmp_brian.validation import check_choice, check_count, check_number, check_seed, first_index
+from ifmp_brian.validation import check_choice, check_count, check_given, check_number, check_seed, first_index
 from ifmp_brian.wiring import wire
 
 # A silent rectifier winds down without end, and would answer late to an input that rises.
@@ -48,6 +49,7 @@ class Circuit:
         check_size(sum(units.terms.synapse_count + 3 * units.terms.constant.size for units in layers), "synapses")
         self._scales = fit_scales(self._populations, self.output, scaling)
         self.input_scale = self._scales[self.inputs]
+        self._bursts = burst_lengths(self._populations, self._scales)
         self.wiring = wire(self._populations, self._scales)
         if len(wrong := self.wiring.train_rates[abs(self.wiring.train_rates - 0.5) > 0.5]):
             raise ValueError(f"a weight train cannot fire {wrong[0]:g} spikes a step, only 0 to 1")
@@ -64,10 +66,8 @@ class Circuit:
 
     @property
     def default_steps(self) -> int:
-        """10,000, or up to 5,000,000 for a scaled circuit that settles slowly: a deep one, or one of small gamma."""
-        inner = [p for p in self._populations if isinstance(p, Units) and p.inner and self.scaling != "none"]
-        bursts = sum(1 / (units.gamma * self._scales[units].gain.min()) for units in inner)
-        return int(np.clip(round(100 * bursts, -3), 10_000, 5_000_000))
+        """The steps that it needs to settle: 10,000, or more for a deep circuit or a small gamma."""
+        return settling_steps(*self._bursts)
 
     def neurons_of(self, signal: Signal) -> np.ndarray:
         """The numbers of the neurons that carry `signal`, inputs or the result of `margin`; -1 for log 0."""
@@ -94,19 +94,20 @@ class Circuit:
         *,
         record: bool = False,
         membranes: Sequence[int] = (),
-        floor: float = FLOOR,
+        floor: float | None = None,
     ) -> Simulation:
         """Run each sample from rest in Brian2, and count the output spikes.
 
         `values` is (batch, inputs), (batch, steps, inputs) if it changes in time, or `SpikeTrains`. `steps`
-        is their length, or else `default_steps`. `record` keeps all spikes, and `membranes` names neurons to trace.
-        For input that changes, `floor` is how far below 0 a silent rectifier's membrane can fall.
+        is their length, or else `default_steps`, and more for rates below 0.1. `record` keeps all spikes, and
+        `membranes` names neurons to trace. `floor` is how far below 0 a silent rectifier's membrane can fall: by
+        default 32 for input that changes, and without end for constant input.
         """
         stimulus, expected = self._stimulus(values, coding, seed)
         length = stimulus.rates.shape[1] if stimulus.changing else None
-        steps = (length or self.default_steps) if steps is None else steps
+        steps = (length or self._steps_for(stimulus)) if steps is None else steps
         check_count("steps", steps)
-        check_number("floor", floor)
+        check_given(check_number, floor=floor)
         if length not in (None, steps):
             raise ValueError(f"steps is {steps}, but the input has {length}")
         for neuron in membranes:
@@ -114,7 +115,7 @@ class Circuit:
             check_count("each neuron in membranes", neuron, least=first, most=last)
         numbers = self.neurons_of(self.output).ravel()
         traced = tuple(sorted(set(map(int, membranes))))
-        counts = count_spikes(self.wiring, stimulus, steps, numbers, backend, record, traced, floor)
+        counts = count_spikes(self.wiring, stimulus, steps, numbers, backend, record, traced, floor or _floor(stimulus))
         spike_counts = np.where(numbers >= 0, counts.outputs, 0).reshape(expected.shape)
         gain, offset = self.output_scale()
         results = spike_counts / steps, (spike_counts / steps - offset) / gain, expected
@@ -129,6 +130,7 @@ class Circuit:
             counts.spikes,
             counts.synaptic_events,
             counts.recordings,
+            np.where(numbers >= 0, counts.potential, 0).reshape(spike_counts.shape),
         )
 
     def build(self, values: ArrayLike | SpikeTrains, coding: str = "poisson", seed: int | None = 0) -> StepNetwork:
@@ -140,8 +142,10 @@ class Circuit:
         batch = len(stimulus.rates)
         for count, what in ((self.neuron_count, "neurons"), (self.synapse_count, "synapses")):
             check_size(batch * count, what, "build fewer samples at a time, or use simulate")
-        network = build_network(self.wiring, Layout(batch, stimulus.coding, stimulus.changing), step_duration(self.dt))
-        network.assign(parameters(self.wiring, batch, FLOOR) | stimulus_values(self.wiring, stimulus, 0, batch))
+        layout = Layout(batch, stimulus.coding, stimulus.changing, floored=True)
+        network = build_network(self.wiring, layout, step_duration(self.dt))
+        network.assign(parameters(self.wiring, batch, _floor(stimulus) or np.inf))
+        network.assign(stimulus_values(self.wiring, stimulus, 0, batch))
         return network
 
     def output_scale(self) -> tuple[np.ndarray, np.ndarray]:
@@ -150,6 +154,11 @@ class Circuit:
         index = np.maximum(self.neurons_of(self.output) - self.wiring.neurons["outputs"].start, 0)
         gain = np.concatenate([scale.gain for scale in units])[index]
         return gain, np.concatenate([scale.offset for scale in units])[index] - gain * self.output.constant
+
+    def _steps_for(self, stimulus: Stimulus) -> int:
+        # Scaling keeps rates away from 0. Unscaled, the output is about as slow as the fastest input.
+        fastest = stimulus.rates.max(axis=1) if self.scaling == "none" else np.ones(1)
+        return affordable(settling_steps(*self._bursts, float(fastest[fastest > 0].min(initial=1.0))))
 
     def _in_units_of(self, given: Any, result: np.ndarray) -> np.ndarray:
         return result / step_duration(self.dt) if has_units(given) else result
@@ -192,6 +201,10 @@ class Circuit:
             stimulus = Stimulus(self.input_scale.rates(array), coding, seed)
         expected = evaluate(self._populations, self.output, array, self._scales)
         return stimulus, expected.mean(axis=1) if array.ndim == 3 else expected
+
+
+def _floor(stimulus: Stimulus) -> float | None:
+    return FLOOR if stimulus.changing else None
 
 
 def _on_neurons(output: Signal, inputs: Inputs) -> Signal:

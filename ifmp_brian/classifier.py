@@ -1,5 +1,6 @@
 """What the spiking classifiers share: raw features in, one output neuron for each class."""
 
+import warnings
 from abc import ABC, abstractmethod
 from typing import Any, ClassVar
 
@@ -10,11 +11,14 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ifmp_brian.circuit import Circuit
+from ifmp_brian.decision import decide
+from ifmp_brian.duration import LEAST_STEPS, affordable
+from ifmp_brian.features import FarOutOfRange, FeatureScale, far_values, fit_limits, fit_scale
 from ifmp_brian.results import Classification
 from ifmp_brian.runner import StepNetwork
 from ifmp_brian.signals import Signal, weight_trains
 from ifmp_brian.topology import TOPOLOGIES
-from ifmp_brian.validation import check_choice, check_count, check_given
+from ifmp_brian.validation import check_choice, check_count, check_given, first_index
 
 # A sample's default run takes about this many neuron steps: small circuits can afford to count for longer.
 _NEURON_STEPS = 200_000_000
@@ -38,9 +42,19 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator, ABC):
         """The fitted circuit. It takes `encode(X)` and has an output for each class."""
 
     def encode(self, X: ArrayLike) -> np.ndarray:
-        """The circuit's input values. A feature beyond its training range counts as that range's end."""
+        """The circuit's input values. A feature beyond its training range counts as that range's end.
+
+        One far beyond it gives a `FarOutOfRange` warning.
+        """
         check_is_fitted(self)
-        return self._encoded(validate_data(self, X, reset=False, dtype=np.float64))
+        features = validate_data(self, X, reset=False, dtype=np.float64)
+        if (far := far_values(features, self.feature_limits_)).any():
+            warnings.warn(FarOutOfRange(self._describe_far(features, far)), stacklevel=3)
+        return self._encoded(features)
+
+    def feature_scale(self) -> FeatureScale:
+        """The fitted map from raw features into 0–1."""
+        return FeatureScale(self.feature_low_, self.feature_width_, self.feature_bends_)
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """The twin's output for each class; for two classes z+ − z−, which is positive for the second."""
@@ -58,8 +72,9 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator, ABC):
         Pass `circuit()` if it is at hand, to save building it again.
         """
         circuit = circuit or self.circuit()
-        affordable = min(round(_NEURON_STEPS // circuit.neuron_count, -3), _MOST_STEPS)
-        return self.steps or max(affordable, circuit.default_steps)
+        by_size = min(round(_NEURON_STEPS // circuit.neuron_count, -3), _MOST_STEPS)
+        # All outputs start alike, so their order is settled well before their rates are.
+        return self.steps or affordable(max(by_size, LEAST_STEPS, round(circuit.default_steps // 3, -3)))
 
     def simulate(
         self,
@@ -74,7 +89,7 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator, ABC):
         values, circuit = self.encode(X), self.circuit()
         steps = self.default_steps(circuit) if steps is None else steps
         simulation = circuit.simulate(values, steps, coding, backend, seed, **options)
-        spiking, exact = simulation.spike_counts.argmax(axis=1), simulation.expected.argmax(axis=1)
+        spiking, exact = decide(simulation.spike_counts, simulation.potential), simulation.expected.argmax(axis=1)
         return Classification(self.classes_[spiking], self.classes_[exact], simulation)
 
     def build(self, X: ArrayLike, coding: str = "poisson", seed: int | None = 0) -> StepNetwork:
@@ -99,19 +114,21 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator, ABC):
         if len(classes) < 2:
             raise ValueError(f"y must hold at least two classes, but has only one class: {classes[0]}")
         self.classes_ = classes
-        self.feature_low_, self.feature_width_ = _feature_ranges(features)
+        self.feature_low_, self.feature_width_, self.feature_bends_ = fit_scale(features, targets)
+        self.feature_limits_ = fit_limits(features)
         return self._encoded(features), targets
 
     def _encoded(self, features: np.ndarray) -> np.ndarray:
-        scaled = np.clip((features - self.feature_low_) / self.feature_width_, 0, 1)
+        scaled = self.feature_scale().apply(features)
         return np.log(self.log_floor + (1 - self.log_floor) * scaled) if self.log_floor else scaled
 
-
-def _feature_ranges(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Each feature's lowest value and width, short of outliers, which would squeeze the rest into one rate."""
-    low, high = features.min(axis=0), features.max(axis=0)
-    bulk = np.clip(features, *np.quantile(features, [0.01, 0.99], axis=0, method="nearest"))
-    centre, reach = bulk.mean(axis=0), np.where(np.ptp(bulk, axis=0) > 0, 6 * bulk.std(axis=0), np.inf)
-    low, high = np.maximum(low, centre - reach), np.minimum(high, centre + reach)
-    # A feature that never varied in training says nothing, whatever its value later.
-    return low, np.where(high > low, high - low, np.inf)
+    def _describe_far(self, features: np.ndarray, far: np.ndarray) -> str:
+        sample, j = first_index(far)
+        names = [repr(name) for name in getattr(self, "feature_names_in_", range(self.n_features_in_))]
+        others = ", ".join(names[k] for k in np.flatnonzero(far.any(axis=0))[:10] if k != j)
+        low, high = self.feature_low_[j], self.feature_low_[j] + self.feature_width_[j]
+        return (
+            f"feature {names[j]} is far out of its training range, {low:g} to {high:g}, in {far[:, j].sum():,} of "
+            f"{len(far):,} samples (sample {sample + 1} has {features[sample, j]:g})"
+            f"{f', and so is {others}' if others else ''}: check the units and the columns"
+        )

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import ifmp_brian
-from ifmp_brian.command import add_demo, add_output, run_command
-from ifmp_brian.storage import check_destination
+from ifmp_brian.command import add_demo, add_output, report_ties, run_command
+from ifmp_brian.destinations import check_destination
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -45,6 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         command.add_argument("--steps", type=int, help="for each sample (default: by the circuit's size)")
         command.add_argument("--coding", choices=["poisson", "regular"], default="poisson")
         command.add_argument("--seed", type=int, default=0)
+        command.add_argument("--clip", action="store_true", help="take values far out of range as the range's end")
     return run_command(parser, arguments)
 
 
@@ -62,11 +63,13 @@ def _demo(options: argparse.Namespace) -> None:
 def _fit(options: argparse.Namespace) -> None:
     import numpy as np
 
+    from ifmp_brian.model_file import is_model_file
     from ifmp_brian.table import read_training_table
 
-    if options.out.exists() and options.out.samefile(options.table):
-        raise ValueError(f"--out is the table itself, {options.table}: choose another file")
-    check_destination(options.out, options.force, folder=False)
+    def check_output() -> None:
+        check_destination(options.out, options.force, is_model_file, "a model", inputs=[options.table])
+
+    check_output()
     X, y, names = read_training_table(options.table, options.label, options.ignore, options.sheet)
     model = ifmp_brian.MarginSVC(
         options.templates,
@@ -76,7 +79,7 @@ def _fit(options: argparse.Namespace) -> None:
     ).fit(X, y)
     accuracy = model.score(X, y)
     model.feature_names_in_ = np.array(names, dtype=object)
-    check_destination(options.out, options.force, folder=False)  # another run may have finished meanwhile
+    check_output()  # another run may have finished meanwhile
     ifmp_brian.save_model(model, options.out)
     print(f"Fitted {len(X):,} samples.\nFeatures: {', '.join(names)}\nClasses: {', '.join(model.classes_)}")
     print(f"The twin's accuracy on these same samples: {accuracy:.2%}\nSaved to {options.out}")
@@ -90,13 +93,17 @@ def _predict(options: argparse.Namespace) -> None:
     X = read_samples(options.table, names, model.n_features_in_, options.sheet)
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "X does not have valid feature names")  # the reader matched them
-        result = model.simulate(X, options.steps, options.coding, options.backend, options.seed)
+        warnings.simplefilter("ignore" if options.clip else "error", ifmp_brian.FarOutOfRange)
+        try:
+            result = model.simulate(X, options.steps, options.coding, options.backend, options.seed)
+        except ifmp_brian.FarOutOfRange as error:
+            raise ValueError(f"{options.table}: {error}, or pass --clip to take them as the range's end") from None
     print(*result.predictions, sep="\n")
+    report_ties(result.ties, len(X), "; more --steps would part them")
 
 
 def _export(options: argparse.Namespace) -> None:
     model = ifmp_brian.load_model(options.model)
-    ifmp_brian.export_project(
-        model, options.out, options.backend, options.steps, options.coding, options.seed, force=options.force
-    )
+    settings = {name: getattr(options, name) for name in ("backend", "steps", "coding", "seed", "clip", "force")}
+    ifmp_brian.export_project(model, options.out, **settings)
     print(f"Wrote {options.out}. Its README.md says how to build and run it.")

@@ -28,7 +28,14 @@ def add_demo(commands: Any, summary: str, run: Callable[[argparse.Namespace], No
 
 def add_output(parser: argparse.ArgumentParser, name: str, summary: str) -> None:
     parser.add_argument("--out", type=Path, required=True, metavar=name, help=summary)
-    parser.add_argument("--force", action="store_true", help=f"replace what {name} holds")
+    parser.add_argument("--force", action="store_true", help=f"replace an earlier result in {name}")
+
+
+def report_ties(ties: int, samples: int, remedy: str = "") -> None:
+    """On standard error, so that standard output stays one label a line."""
+    if ties:
+        notice = f"{ties:,} of {samples:,} samples had a tie in spikes, which potentials or lots decided{remedy}"
+        print(notice, file=sys.stderr)
 
 
 def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:

@@ -13,7 +13,7 @@ from ifmp_brian.classifier import SpikingClassifier
 from ifmp_brian.stimulus import CODINGS, per_step
 from ifmp_brian.topology import LOG_SUM_GAMMA
 from ifmp_brian.unit import IFMP
-from ifmp_brian.validation import check_count, check_number
+from ifmp_brian.validation import check_count, check_given, check_number
 
 STEPS = (300, 1_000, 3_000, 10_000, 30_000, 100_000, 300_000)
 _RESAMPLES = 1000
@@ -56,7 +56,7 @@ def rate_convergence(
     """Error against time for (batch, inputs) rates, for each coding, topology and gamma.
 
     The log-sum-exp is that of the values `rates / gain`, in rates again. By default `gain` is the one
-    that suits the first gamma, `gamma / (2 ln 2)`.
+    that suits each gamma, `gamma / (2 ln 2)`.
     """
     batch, durations = per_step("rates", rates, None), _durations(steps, least=2)
     if batch.ndim != 2 or len(batch) < 2:
@@ -64,11 +64,11 @@ def rate_convergence(
     units = [IFMP(gamma, topology) for topology, gamma in itertools.product(topologies, gammas)]
     if not units:
         raise ValueError("topologies and gammas must each list at least one value")
-    gain = units[0].gamma_per_step / LOG_SUM_GAMMA if gain is None else gain
-    check_number("gain", gain)
-    log_sum_exp = gain * logsumexp(batch / gain, axis=1)
+    check_given(check_number, gain=gain)
     curves = []
     for coding, unit in itertools.product(codings, units):
+        suited = gain or unit.gamma_per_step / LOG_SUM_GAMMA
+        log_sum_exp = suited * logsumexp(batch / suited, axis=1)
         runs = [unit.simulate(batch, int(duration), coding, backend, seed) for duration in durations]
         squares, rng = np.array([run.error**2 for run in runs]), np.random.default_rng(seed)
         resampled = [squares[:, rng.integers(len(batch), size=len(batch))].mean(axis=1) for _ in range(_RESAMPLES)]

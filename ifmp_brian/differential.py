@@ -60,7 +60,7 @@ def weighted_sum(
     weights: ArrayLike,
     bias: ArrayLike = 0.0,
     gamma: float = LOG_SUM_GAMMA,
-    topology: str = "parallel",
+    topology: str = "tree",
 ) -> Differential:
     """`weights @ values + bias`, for weights of any sign and of shape (n,) or (outputs, n).
 

@@ -6,7 +6,6 @@ from pathlib import Path
 import numpy as np
 
 from ifmp_brian.builder import Layout, model_of, parameters, stimulus_values
-from ifmp_brian.circuit import FLOOR
 from ifmp_brian.classifier import SpikingClassifier
 from ifmp_brian.functions import MIX
 from ifmp_brian.standalone import export_standalone
@@ -22,12 +21,13 @@ def export_project(
     coding: str = "poisson",
     seed: int = 0,
     *,
+    clip: bool = False,
     force: bool = False,
 ) -> None:
     """Write sources that `make` builds into a program, which classifies rows of raw features.
 
-    It counts the same spikes as `model.simulate` with these arguments. `folder` must be new or empty
-    unless `force`, which overwrites the project's files and leaves any others.
+    It counts the same spikes as `model.simulate` with these arguments. It refuses a value far out of the
+    training range, unless `clip`. `folder` must be new or empty or, with `force`, an earlier project.
     """
     check_choice("coding", coding, CODINGS)
     circuit = model.circuit()
@@ -36,20 +36,26 @@ def export_project(
     check_seed(seed)
 
     wiring = circuit.wiring
-    stored = parameters(wiring, 1, FLOOR)
+    stored = parameters(wiring, 1)
     stored |= stimulus_values(wiring, Stimulus(np.zeros((1, model.n_features_in_)), coding, seed), 0, 1)
+    outputs = circuit.neurons_of(circuit.output) - wiring.neurons["outputs"].start
     numbers = {
         "steps": steps,
         "coding": coding,
         "seed": seed,
+        "clip": clip,
         "mix": MIX.replace("QUALIFIER", "static"),
         "sources": wiring.sizes["inputs"],
         "log_floor": model.log_floor,
         "low": model.feature_low_.tolist(),
         "width": np.nan_to_num(model.feature_width_).tolist(),
+        "bends": model.feature_bends_.tolist(),
+        "limits": np.nan_to_num(model.feature_limits_[0]).tolist(),
         "gain": circuit.input_scale.gain.tolist(),
         "offset": circuit.input_scale.offset.tolist(),
-        "outputs": (circuit.neurons_of(circuit.output) - wiring.neurons["outputs"].start).tolist(),
+        "outputs": outputs.tolist(),
+        "gamma": wiring.gamma[outputs].tolist(),
+        "rectifiers": [wiring.pooled[[neuron]].indices.tolist() for neuron in outputs],
     }
 
     names = [str(name) for name in getattr(model, "feature_names_in_", range(1, model.n_features_in_ + 1))]

@@ -53,7 +53,7 @@ def _variables(wiring: Wiring) -> Iterator[str]:
     for k in range(wiring.sizes["inputs"]):
         yield from (f"inputs_rate_{k} : 1 (constant)", f"phase{k} : 1")
         yield from (f"inputs_{name}_{k} : integer (constant)" for name in ("key", "stream"))
-    for group, constants in (("rectifiers", ("bias", "v_floor")), ("outputs", ("gamma", "ceiling"))):
+    for group, constants in (("rectifiers", ("bias",)), ("outputs", ("gamma", "ceiling"))):
         for k in range(wiring.sizes[group]):
             yield f"{group}_v_{k} : 1"
             yield from (f"{group}_{name}_{k} : 1 (constant, shared)" for name in constants)

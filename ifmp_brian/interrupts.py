@@ -16,7 +16,8 @@ def interruptible() -> Iterator[None]:
     An import may turn it into ImportError, and a destructor or a callback from Numba's compiler swallows it.
     """
     in_main_thread = threading.current_thread() is threading.main_thread()
-    if not in_main_thread or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+    can_insist = in_main_thread and hasattr(signal, "SIGALRM")
+    if not can_insist or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
         yield
         return
     hook, alarm, pressed = sys.unraisablehook, signal.getsignal(signal.SIGALRM), False

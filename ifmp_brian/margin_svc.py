@@ -24,6 +24,9 @@ MAX_WEIGHTS = 5_000_000
 _WEIGHT_UPDATES = 120_000_000  # a few seconds of training
 _CONVERSION_SAMPLES = 20_000
 _TERMS_FOR_A_THREAD = 1_000_000
+# A cascade's stage averages inputs that are within gamma, and else passes on the larger. With much less than this, a
+# unit follows one feature and learns its samples by heart. With twice this, a deep tree averages u with -u.
+_STAGE_GAMMA = 0.3
 
 
 class MarginSVC(SpikingClassifier):
@@ -94,8 +97,8 @@ class MarginSVC(SpikingClassifier):
         # A unit whose terms are all active adds u to -u and sees nothing, so gamma follows the data's spread.
         deviation = np.abs(values - values.mean(axis=0)).mean() or 1.0
         parallel = self.topology == "parallel"
-        self.gamma_ = float(self.gamma or (0.35 * features * deviation if parallel else 0.12))
-        self.output_gamma_ = float(self.output_gamma or (templates / 16 if parallel else 0.3))
+        self.gamma_ = float(self.gamma or (0.35 * features * deviation if parallel else _STAGE_GAMMA))
+        self.output_gamma_ = float(self.output_gamma or (templates / 16 if parallel else _STAGE_GAMMA))
         affordable = min(150 * samples // BATCH, _WEIGHT_UPDATES // weights, 30_000)
         self.n_iter_ = self.max_iter or max(2_000, affordable, 5 * samples // BATCH)
         # An output moves at most twice as far as the inputs, so the temperature sets the width of the margin.

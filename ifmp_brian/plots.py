@@ -38,6 +38,7 @@ def plot_raster(ax: Axes, recordings: Sequence[Recording], neurons: Sequence[int
     if neurons is not None:
         ticks = np.arange(len(shown))[:: -(-len(shown) // 15)]
         ax.set_yticks(ticks, shown[ticks])
+        ax.set_ylabel(f"neuron ({len(shown):,} of {len(rows):,} shown)" if len(shown) < len(rows) else "neuron")
     legend = ax.legend(loc="upper center", bbox_to_anchor=(0.5, -0.13), ncols=3, frameon=False)
     for line in legend.get_lines():
         line.set_linewidth(3)
@@ -82,7 +83,7 @@ def plot_regions(ax: Axes, model: SpikingClassifier, X: np.ndarray, y: np.ndarra
         ax.scatter(X[y == label, 0], X[y == label, 1], s=14, color=colour, label=str(label))
     if hasattr(model, "support_"):
         vectors = (model.support_vectors_ - model.log_floor) / (1 - model.log_floor)
-        across, up = (model.feature_low_ + vectors * model.feature_width_).T
+        across, up = model.feature_scale().undo(vectors).T
         ax.scatter(across, up, s=70, facecolors="none", edgecolors="black", linewidths=0.7, label="support vectors")
     ax.legend(fontsize="small")
     return ax

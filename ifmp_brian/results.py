@@ -5,6 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ifmp_brian.decision import count_ties
+
 
 @dataclass(frozen=True)
 class Recording:
@@ -34,6 +36,7 @@ class Simulation:
     spikes: np.ndarray  # (batch,) spikes of all neurons
     synaptic_events: np.ndarray  # (batch,)
     recordings: tuple[Recording, ...]  # one for each sample, if anything was recorded
+    potential: np.ndarray  # as `spike_counts`: each output's input less its gamma, summed over time
 
     @property
     def error(self) -> np.ndarray:
@@ -62,6 +65,5 @@ class Classification:
 
     @property
     def ties(self) -> int:
-        """How many samples have two classes at the highest count."""
-        counts = self.spike_counts
-        return int(np.sum(np.sum(counts == counts.max(axis=1, keepdims=True), axis=1) > 1))
+        """How many samples have two classes at the highest count, so that potentials or lots decided."""
+        return count_ties(self.spike_counts)

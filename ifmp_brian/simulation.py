@@ -24,6 +24,7 @@ class Counts:
     spikes: np.ndarray
     synaptic_events: np.ndarray
     recordings: tuple[Recording, ...]
+    potential: np.ndarray
 
 
 def count_spikes(
@@ -34,24 +35,26 @@ def count_spikes(
     backend: str,
     record: bool,
     membranes: tuple[int, ...],
-    floor: float,
+    floor: float | None,
 ) -> Counts:
     """Simulate every sample from rest, and keep the counts of the output neurons numbered in `outputs`."""
     batch, neurons = len(stimulus.rates), sum(wiring.sizes.values())
     recorded = batch * int(steps) * (neurons * bool(record) + len(membranes))
     check_size(recorded, "recorded neuron steps", "use fewer samples or steps")
     # The runtime back end is always the plain network, against which the others are tested.
-    fuse = neurons <= MOST_NEURONS and not (recorded or stimulus.changing or backend == "runtime")
+    fuse = neurons <= MOST_NEURONS and not (recorded or stimulus.changing or floor or backend == "runtime")
     copies = 1 if recorded else _copies(backend, wiring, stimulus, fuse)
-    layout = Layout(copies, stimulus.coding, stimulus.changing, record, membranes)
+    layout = Layout(copies, stimulus.coding, stimulus.changing, record, membranes, floor is not None)
     starts = range(0, batch, copies)
     values: Iterable[dict[str, np.ndarray]] = (stimulus_values(wiring, stimulus, start, copies) for start in starts)
     if fuse:
-        model, shared = fused_model(wiring, copies, stimulus.coding), fused_values(parameters(wiring, 1, floor))
+        model, shared = fused_model(wiring, copies, stimulus.coding), fused_values(parameters(wiring, 1))
         values = map(fused_values, values)
     else:
         model, shared = model_of(wiring, layout), parameters(wiring, copies, floor)
     count_names = [name for name in model.outputs if "count" in name]
+    carriers, potential = np.maximum(outputs - wiring.neurons["outputs"].start, 0), np.zeros((batch, len(outputs)))
+    pooled, first_rectifier = wiring.pooled[carriers], wiring.neurons["rectifiers"].start
     fan_out = np.concatenate([wiring.fan_out(group) for group in wiring.sizes])
     found, recordings = np.zeros((batch, len(outputs) + 2), np.int64), []
     results = run_trials(model, shared, (Trial(steps, each) for each in values), backend)
@@ -61,10 +64,12 @@ def count_spikes(
             counts = np.concatenate([result[name] for name in count_names])
             counts = counts.reshape(neurons, copies)[:, : len(rows)]
             rows[:] = np.vstack([counts[outputs], counts.sum(axis=0), fan_out @ counts]).T
+            potential[start : start + copies] = (pooled @ counts[first_rectifier:][: pooled.shape[1]]).T
             if recorded:
                 recordings.append(_recording(wiring, layout, result, steps))
             bar.update(len(rows))
-    return Counts(found[:, :-2], found[:, -2], found[:, -1], tuple(recordings))
+    potential -= steps * wiring.gamma[carriers]
+    return Counts(found[:, :-2], found[:, -2], found[:, -1], tuple(recordings), potential)
 
 
 def _copies(backend: str, wiring: Wiring, stimulus: Stimulus, fused: bool) -> int:

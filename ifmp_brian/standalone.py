@@ -9,9 +9,16 @@ from typing import Any
 import numpy as np
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
+from ifmp_brian.decision import LOT_PRIME
+from ifmp_brian.destinations import check_destination, opening
 from ifmp_brian.runner import Model, Port, write_project
-from ifmp_brian.storage import DRAFT_PREFIX, check_destination
+from ifmp_brian.storage import DRAFT_PREFIX
 from ifmp_brian.validation import check_choice
+
+_FRONT_END_STARTS = (
+    b"// How the program starts and ends.",
+    b"// One run of the Brian2 network from rest.",
+)  # and in 0.1
 
 
 def export_standalone(
@@ -27,15 +34,15 @@ def export_standalone(
     files: Mapping[str, str] | None = None,
     force: bool = False,
 ) -> None:
-    """Write the project whole or not at all. With `force`, replace its files in `folder` and leave any others.
+    """Write the project whole or not at all. With `force`, replace an earlier one's files and leave any others.
 
     `package` has templates/classify.h, which defines `int front_end()`, and templates/README.md. They are
     given `numbers`, `cuda`, `classes`, and `put` and `get`, which map the names of the inputs and outputs to
-    their C++ functions. Including "report.h" gives `report(counts, best)`, which prints a sample's line.
+    their C++ functions. Including "report.h" gives `report(counts, potential)`, which prints a sample's line.
     Users' text must stay out of `numbers`, since that becomes code: pass it as `labels` or in `files`.
     """
     check_choice("backend", backend, ("cpp", "cuda"))
-    check_destination(Path(folder), force, folder=True)
+    check_destination(Path(folder), force, _is_project, "a project", folder=True)
     names = [str(label) for label in labels]
     if broken := [name for name in names if "\n" in name]:
         raise ValueError(f"the program prints one label a line, but {broken[0]!r} holds a line break")
@@ -44,7 +51,7 @@ def export_standalone(
         undefined=StrictUndefined,
         keep_trailing_newline=True,
     )
-    templates.globals.update(numbers, cuda=backend == "cuda", classes=len(names))
+    templates.globals.update(numbers, cuda=backend == "cuda", classes=len(names), prime=LOT_PRIME)
 
     def front_end(*sides: Sequence[Port]) -> str:
         put, get = ({port.name: port.access for port in ports} for ports in sides)
@@ -64,6 +71,10 @@ def export_standalone(
             _install(project, Path(folder).resolve())
     except OSError as error:
         raise OSError(f"cannot write the project {folder}: {error.strerror or error}") from error
+
+
+def _is_project(folder: Path) -> bool:
+    return (folder / "labels.txt").is_file() and opening(folder / "front_end.h").startswith(_FRONT_END_STARTS)
 
 
 def _install(project: Path, folder: Path) -> None:

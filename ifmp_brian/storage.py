@@ -22,20 +22,6 @@ _DAMAGE = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, 
 _DAMAGED_ARCHIVE = (zipfile.BadZipFile, zlib.error, tokenize.TokenError)
 
 
-def check_destination(path: Path, force: bool, *, folder: bool) -> None:
-    """Raise unless a file or `folder` can be written at `path`, so that a command stops before its work."""
-    if path.exists():
-        if path.is_dir() != folder:
-            raise FileExistsError(f"{path} is {'not ' * folder}a folder: choose another --out")
-        if not (folder or path.is_file()):
-            raise FileExistsError(f"{path} is not a regular file: choose another --out")
-        if not force and (any(path.iterdir()) if folder else path.stat().st_size):
-            raise FileExistsError(f"{path} already exists: choose another --out, or pass --force to replace it")
-    nearest = next(parent for parent in (path.absolute(), *path.absolute().parents) if parent.exists())
-    if not os.access(nearest, os.W_OK) or not (nearest.is_dir() or path.exists()):
-        raise PermissionError(f"cannot write {path}: {nearest} is not a writable folder")
-
-
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a draft with `path`'s name to write. It becomes `path` in one step, and only if the block succeeds."""
@@ -47,7 +33,7 @@ def replacing(path: Path) -> Iterator[Path]:
         with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=target.parent) as folder:
             yield (draft := Path(folder, path.name))
             if draft.is_file():
-                with draft.open("rb") as file:
+                with draft.open("r+b") as file:
                     os.fsync(file.fileno())  # some file systems report a full disk only here
             if target.exists():
                 shutil.copymode(target, draft)
@@ -94,3 +80,12 @@ def open_archive(path: Path, kind: str, version: int) -> Iterator[tuple[dict[str
         if header["version"] > version:
             raise ValueError(f"its format {header['version']} is newer than {version}; upgrade ifmp-brian")
         yield header, arrays
+
+
+def is_archive(path: Path, kind: str) -> bool:
+    """Whether `write_archive` wrote this file, for this `kind` and in any version."""
+    try:
+        with open_arrays(path, kind) as arrays:
+            return bool(json.loads(str(arrays["header"]))["kind"] == kind)
+    except ValueError:
+        return False

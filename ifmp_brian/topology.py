@@ -57,8 +57,11 @@ def margin(terms: Signal, gamma: float, topology: str = "parallel", *, compensat
     return concatenate(outputs).take(order.reshape(terms.shape[:-1]))
 
 
-def log_sum(terms: Signal, gamma: float = LOG_SUM_GAMMA, topology: str = "parallel") -> Signal:
-    """`margin + gamma`, which approximates `log(sum(exp(terms)))`: a sum of values in the log domain."""
+def log_sum(terms: Signal, gamma: float = LOG_SUM_GAMMA, topology: str = "tree") -> Signal:
+    """`margin + gamma`, which approximates `log(sum(exp(terms)))`: a sum of values in the log domain.
+
+    Only the tree keeps up with many terms: one parallel unit never gives more than 4 times the largest.
+    """
     return margin(terms, gamma, topology) + gamma
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy import sparse
 
 from ifmp_brian.scaling import Scale
 from ifmp_brian.signals import Population, WeightTrains
@@ -45,6 +47,12 @@ class Wiring:
         """Each group's part of the numbering across groups, which recordings use."""
         ends = np.cumsum(list(self.sizes.values()))
         return {name: range(end - size, end) for (name, size), end in zip(self.sizes.items(), ends, strict=True)}
+
+    @cached_property
+    def pooled(self) -> sparse.csr_array:
+        """(outputs, rectifiers), with a 1 where a rectifier excites an output."""
+        pooling, shape = self.projections["pooling"], (self.sizes["outputs"], self.sizes["rectifiers"])
+        return sparse.csr_array((pooling.weight, (pooling.post, pooling.pre)), shape)
 
     def fan_out(self, group: str) -> np.ndarray:
         """How many synapses each neuron of `group` sends on, with a rectifier's self-inhibition."""

@@ -24,7 +24,7 @@ def draw_rasters(figure: FigureBase, network: SpikingNetwork, sample: np.ndarray
     ratios = [1] + [2] * len(shown)
     grid = figure.subplots(len(ratios), len(activities), sharex=True, squeeze=False, height_ratios=ratios)
     for (top, *rows), (name, activity) in zip(grid.T, activities.items(), strict=True):
-        top.set_title(name)
+        top.set_title(name + f", {len(shown)} of {count} layers" * (len(shown) < count))
         if sample.shape[1] == 2 and sample.ndim == 4:
             plot_frames(top, sample)
         mismatches = count_mismatches(activity, activities["Norse"])

@@ -12,5 +12,5 @@ def release_pages(array: np.ndarray) -> None:
         # A copy-on-write map keeps its changes nowhere else.
         shared = shared or getattr(owner, "mode", None) in ("r", "r+", "w+")
         owner = owner.base  # type: ignore[assignment]
-    if shared and isinstance(owner, mmap.mmap):
+    if shared and isinstance(owner, mmap.mmap) and hasattr(owner, "madvise"):
         owner.madvise(mmap.MADV_DONTNEED)

@@ -1,7 +1,7 @@
 """Pictures of frames and spikes. Each function takes and returns Matplotlib axes."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 if TYPE_CHECKING:
     from scm.evaluation import Evaluation
+
+_ROWS_OF_DOTS = 40
 
 
 def plot_frames(ax: Axes, sample: np.ndarray) -> Axes:
@@ -43,11 +45,17 @@ def plot_accuracy_by_step(ax: Axes, evaluation: "Evaluation") -> Axes:
     return ax
 
 
-def plot_raster(ax: Axes, spikes: np.ndarray, most: int = 40) -> Axes:
-    """A raster of (T, ...) spikes, for at most `most` neurons evenly spread over the layer."""
+def plot_raster(ax: Axes, spikes: np.ndarray, most: int | None = None) -> Axes:
+    """A raster of (T, ...) spikes. With `most`, only so many neurons are drawn, evenly spread, and the axes say so."""
     size = spikes[0].size
-    shown = np.linspace(0, size - 1, min(most, size)).round().astype(int)
+    shown = np.linspace(0, size - 1, min(most or size, size)).round().astype(int)
     steps, neurons = np.nonzero(spikes.reshape(len(spikes), -1)[:, shown])
-    ax.scatter(steps, shown[neurons], s=12 if len(spikes) < 50 else 2, color="black", linewidths=0)
+    if len(shown) <= _ROWS_OF_DOTS:
+        style: dict[str, Any] = {"s": 12 if len(spikes) < 50 else 2, "linewidths": 0}
+    else:  # dots would hide each other, where a step's dashes darken with their number
+        style = {"marker": "_", "s": min(200 / len(spikes), 14) ** 2, "linewidths": np.clip(100 / len(shown), 0.05, 1)}
+    ax.scatter(steps, shown[neurons], color="black", rasterized=len(steps) > 10_000, snap=False, **style)
     ax.set(xlim=(-0.5, len(spikes) - 0.5), ylim=(-0.06 * size, 1.06 * size - 1))
+    if len(shown) < size:
+        ax.set_title(f"{len(shown):,} of {size:,} neurons shown", loc="left", fontsize="small")
     return ax

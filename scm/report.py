@@ -14,13 +14,13 @@ from scm.data import Split
 from scm.evaluation import evaluate
 from scm.network.description import SpikingNetwork
 from scm.readout import GammaSearch, SCMClassifier
-from scm.run_folder import REPORT_FILE, remove_drafts
+from scm.run_folder import REPORT_FILE, REPORT_KIND, remove_drafts
 from scm.scores import Scores
 from scm.stage1.team import Team
 from scm.stage1.trained import TrainedBackbone
 from scm.stage1.trainer import uses_bfloat16
 
-_KIND, _VERSION = "scm report", 1
+_KIND, _VERSION = REPORT_KIND, 1
 _PACKAGES = ("ifmp-brian", "brian2", "norse", "torch", "tonic", "numpy", "numba")
 _ACTIVITY_SAMPLES = 64
 
@@ -48,7 +48,8 @@ def make_report(
             "bfloat16": uses_bfloat16(trained.model, trained.recipe.precision, team.device),
         },
         "versions": {"python": platform.python_version()} | {name: version(name) for name in _PACKAGES},
-        "data": network.provenance | {"details": split.details, "validation_numbers": trained.validation.tolist()},
+        "data": network.provenance
+        | {"details": split.details, "notes": split.notes, "validation_numbers": trained.validation.tolist()},
         "losses": trained.losses,
         "readout": readout.get_params() | curves,
         "gamma_search": [{"gamma": gamma, **asdict(scores)} for gamma, scores in tried],

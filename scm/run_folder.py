@@ -1,17 +1,64 @@
-"""The files of a run folder."""
+"""The files of a run folder, which always belong to one run."""
 
 import shutil
+from collections.abc import Callable
 from pathlib import Path
 
-from ifmp_brian.storage import DRAFT_PREFIX, check_destination
+from ifmp_brian.destinations import check_destination, check_writable, opening
+from ifmp_brian.storage import DRAFT_PREFIX, is_archive
 
-MODEL_FILE, REPORT_FILE, CHECKPOINT_FILE = "model.npz", "report.json", "checkpoint.pt"
+MODEL_FILE, REPORT_FILE, CHECKPOINT_FILE, SCORES_FILE = "model.npz", "report.json", "checkpoint.pt", "scores.json"
+MODEL_KIND, REPORT_KIND, CHECKPOINT_KIND, SCORES_KIND = "scm network", "scm report", "scm checkpoint", "scm scores"
+_SUCCESSOR = ".next"  # where a run is trained while the one that it will replace stays whole
+
+_IS_OURS: dict[str, Callable[[Path], bool]] = {
+    MODEL_FILE: lambda path: is_archive(path, MODEL_KIND),
+    REPORT_FILE: lambda path: f'"kind": "{REPORT_KIND}"'.encode() in opening(path),
+    SCORES_FILE: lambda path: f'"kind": "{SCORES_KIND}"'.encode() in opening(path),
+    CHECKPOINT_FILE: lambda path: CHECKPOINT_KIND.encode() in opening(path),
+}
+_RESULTS = (MODEL_FILE, REPORT_FILE, SCORES_FILE)  # what is made from a checkpoint
+
+
+def check_run_files(folder: Path) -> None:
+    """Raise if a file of someone else's has a name that a run uses."""
+    for name, is_ours in _IS_OURS.items():
+        check_destination(folder / name, True, is_ours, "a file of a run")
 
 
 def check_run_folder(folder: Path, force: bool) -> None:
-    """Raise unless a run may be written there: it is new or empty, holds only a checkpoint, or `force` is set."""
+    """Raise unless a run may be written there: it is new or empty, its run is unfinished, or `force` is set."""
+    if folder.exists() and not folder.is_dir():
+        raise FileExistsError(f"{folder} is not a folder: choose another path")
+    check_writable(folder)
+    check_run_files(folder)
     unfinished = {path.name for path in folder.glob("[!.]*")} <= {CHECKPOINT_FILE}
-    check_destination(folder, force or unfinished, folder=True)
+    if not (force or unfinished or (folder / _SUCCESSOR / CHECKPOINT_FILE).exists()):
+        raise FileExistsError(f"{folder} already exists: choose another path, or pass --force to replace its run")
+
+
+def working_folder(folder: Path, force: bool) -> Path:
+    """Where to train the run for `folder`: there, or beside a finished run that is to be replaced."""
+    replacing = (force and (folder / MODEL_FILE).exists()) or (folder / _SUCCESSOR / CHECKPOINT_FILE).exists()
+    return folder / _SUCCESSOR if replacing else folder
+
+
+def finish_run(folder: Path, working: Path) -> None:
+    """Put a finished run in its place. Stopped at any point, this leaves the files of one run only."""
+    if working != folder:
+        remove_results(folder)
+        for name in (CHECKPOINT_FILE, MODEL_FILE, REPORT_FILE):
+            (working / name).replace(folder / name)
+    shutil.rmtree(folder / _SUCCESSOR, ignore_errors=True)
+
+
+def has_results(folder: Path) -> bool:
+    return any((folder / name).exists() for name in _RESULTS)
+
+
+def remove_results(folder: Path) -> None:
+    for name in _RESULTS:
+        (folder / name).unlink(missing_ok=True)
 
 
 def remove_drafts(folder: Path) -> None:

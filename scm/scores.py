@@ -5,7 +5,8 @@ from typing import Self
 
 import numpy as np
 
-LOT_PRIME = 1_000_003
+from ifmp_brian.decision import checked_evidence, leading
+from ifmp_brian.decision import decide as decide
 
 
 @dataclass(frozen=True)
@@ -23,20 +24,9 @@ class Scores:
         return cls(samples, by_spikes / samples, by_potential / samples, ties, silent, decided / samples)
 
 
-def decide(spike_counts: np.ndarray, potential: np.ndarray) -> np.ndarray:
-    """Class numbers from (N, classes) evidence: the most spikes, then the highest summed potential.
-
-    Classes equal in both cannot be told apart, so they draw lots: of n such classes, in order, the choice is
-    number `bits % 1_000_003 % n`, where `bits` is their float64 potential (+0 for −0) read as a uint64.
-    """
-    leaders, highest = _leaders(*(array.T for array in _checked(spike_counts, potential)))
-    lot = (highest + 0.0).view(np.uint64) % LOT_PRIME % leaders.sum(axis=0, dtype=np.uint64)
-    return np.argmax(leaders.cumsum(axis=0) > lot, axis=0)
-
-
 def score(spike_counts: np.ndarray, potential: np.ndarray, targets: np.ndarray) -> Scores:
     """Score (N, classes) counts and potentials against (N,) class numbers."""
-    spike_counts, potential = _checked(spike_counts, potential)
+    spike_counts, potential = checked_evidence(spike_counts, potential)
     targets, (samples, classes) = np.asarray(targets), potential.shape
     if not samples or targets.shape != (samples,) or not np.isin(targets, np.arange(classes)).all():
         raise ValueError(f"targets must be one class number from 0 to {classes - 1} for each of one or more samples")
@@ -56,24 +46,6 @@ def tally(spike_counts: np.ndarray, potential: np.ndarray, targets: np.ndarray) 
         ((potential == potential.max(axis=0)) == right).all(axis=0),
         (busiest.sum(axis=0) > 1) & fired,
         ~fired,
-        (_leaders(spike_counts, potential)[0] == right).all(axis=0),
+        (leading(spike_counts, potential)[0] == right).all(axis=0),
     )
     return np.stack(outcomes, axis=-2).sum(axis=-1)
-
-
-def _leaders(spike_counts: np.ndarray, potential: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """A mask of the classes, on the first axis, that lead on spikes and then on potential, and that potential."""
-    contending = np.where(spike_counts == spike_counts.max(axis=0), potential, -np.inf)
-    highest = contending.max(axis=0)
-    return contending == highest, highest
-
-
-def _checked(spike_counts: np.ndarray, potential: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    counts, potential = np.asarray(spike_counts), np.asarray(potential, np.float64)
-    if counts.ndim != 2 or counts.shape != potential.shape:
-        raise ValueError(
-            f"counts and potentials must both be (samples, classes), not {counts.shape}, {potential.shape}"
-        )
-    if not (np.isfinite(potential).all() and np.isfinite(counts).all()):
-        raise ValueError("the readout's output holds NaN or infinity")
-    return counts, potential

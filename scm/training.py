@@ -16,10 +16,10 @@ from scm.network.layers import readout_layer
 from scm.readout import GammaSearch, SCMClassifier, search_gamma
 from scm.recipe import Recipe
 from scm.report import make_report, save_run
-from scm.run_folder import check_run_folder
+from scm.run_folder import check_run_folder, finish_run, working_folder
 from scm.scores import Scores
 from scm.stage1.team import Team, assemble
-from scm.stage1.trained import TrainedBackbone, train_backbone
+from scm.stage1.trained import TrainedBackbone, check_start, train_backbone
 
 # Fewer validation samples than this would choose γ by chance, so it stays at the paper's 0.01.
 _ENOUGH_TO_SEARCH = 100
@@ -41,12 +41,15 @@ def train(
     """Train a network, and score it on the samples held out for validation, if there are any.
 
     `epochs` and `seed` override the recipe's. `log` receives a line after each epoch. With a `folder`, the run is
-    saved there, and continues from there if it was stopped. See `train_backbone` for the rest.
+    saved there, and continues from there if it was stopped. `force` trains anew; a finished run in
+    `folder` stays whole until the new one is. See `train_backbone` for the rest.
     """
     given = {name: value for name, value in (("epochs", epochs), ("seed", seed)) if value is not None}
     recipe, folder = replace(recipe or Recipe(), **given), Path(folder) if folder else None  # type: ignore[arg-type]
     if folder:
+        check_start(start_from, folder)
         check_run_folder(folder, force)
+    working = folder and working_folder(folder, force)
     with assemble(device) as team:
 
         def announce(epoch: int, trained: TrainedBackbone) -> None:
@@ -58,7 +61,7 @@ def train(
             recipe,
             backbone=backbone,
             start_from=start_from,
-            folder=folder,
+            folder=working,
             force=force,
             team=team,
             after_epoch=announce,
@@ -70,9 +73,10 @@ def train(
         readouts = {"scm": (readout.coef_, readout.intercept_), "head": trained.head}
         by_step = {name: score_by_step(*held_out, *weights, team) for name, weights in readouts.items()}
         network = _with_readout(trained, readout, own=backbone is not None, start_from=start_from)
-        if folder and team.rank == 0:
+        if folder and working and team.rank == 0:
             by_step = by_step if len(trained.validation) else {}
-            save_run(folder, network, make_report(trained, network, readout, search, by_step, team))
+            save_run(working, network, make_report(trained, network, readout, search, by_step, team))
+            finish_run(folder, working)
     return network, by_step["scm"][-1] if len(trained.validation) else None
 
 

@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -25,6 +26,24 @@ def test_ifmp_and_the_solver_never_import_torch():
         "print('torch' in sys.modules)"
     )
     assert done.stdout == "False\n", done.stderr
+
+
+def test_fitting_reading_and_the_runtime_back_end_need_no_posix_call(tmp_path):
+    # Windows lacks all of these. Other libraries load first, since they choose their code by the platform's name.
+    done = python(
+        "import os, select, signal, sys, brian2, filelock, joblib, numba, scipy.io, scipy.stats, sklearn.svm\n"
+        "sys.modules.update(fcntl=None, resource=None)\n"
+        "del os.fork, os.register_at_fork, os.killpg, os.readv, select.poll, signal.SIGALRM, signal.SIGKILL\n"
+        "from ifmp_brian.cli import main\n"
+        "open('t.csv', 'w').write('a,b,kind\\n0,1,x\\n1,0,y\\n')\n"
+        "main(['fit', 't.csv', '--label', 'kind', '--out', 'm', '--templates', '2'])\n"
+        "main(['predict', 'm', 't.csv', '--backend', 'runtime', '--steps', '500'])\n"
+        "import scm; scipy.io.savemat('a.mat', {'t_us': [1, 9], 'x': [0, 1], 'y': [0, 0], 'p': [1, 0]})\n"
+        "print(scm.load_recordings('a.mat', scm.Framing()).frames.sum())",
+        cwd=tmp_path,
+        env=os.environ | {"SCM_CACHE": str(tmp_path)},
+    )
+    assert done.stdout.splitlines()[-3:] == ["x", "y", "2"], done.stderr
 
 
 def test_a_missing_extra_gives_one_line_that_names_it(tmp_path):

@@ -6,7 +6,6 @@
 Each is made under a lock and appears by one rename, so that no process sees it unfinished.
 """
 
-import fcntl
 import functools
 import hashlib
 import io
@@ -16,8 +15,8 @@ import pickle
 import shutil
 import sys
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
@@ -57,18 +56,38 @@ def load_program(model: Model, backend: str, inputs: tuple[str, ...]) -> Program
 @functools.lru_cache(maxsize=16)
 def _program(model: Model, backend: str, inputs: tuple[str, ...], tools: Toolchain, cache: Path) -> Program:
     entry = cache / f"{_model_hash(model, backend, inputs, tools)}.model"
+    if program := _open_entry(entry):
+        return program
     try:
         cache.mkdir(parents=True, exist_ok=True)
         with _locked(entry):
-            if not (entry / "main").exists():
+            if not _open_entry(entry):  # another process may have made it meanwhile
                 _prune(cache)
                 _make_entry(entry, model, backend, inputs, tools)
-            os.utime(entry)
-            ports = json.loads((entry / "ports.json").read_bytes())
+            return _read_entry(entry)
     except OSError as error:
         remedy = "IFMP_BRIAN_CACHE can name another folder"
         raise OSError(f"cannot write to the build cache {cache}: {error.strerror or error}; {remedy}") from error
+
+
+def _open_entry(entry: Path) -> Program | None:
+    """None if it is missing or damaged. It needs no right to write, since a colleague's cache may give none."""
+    with suppress(OSError):
+        os.utime(entry)
+    with suppress(OSError, ValueError, TypeError):
+        return _read_entry(entry)
+    return None
+
+
+def _read_entry(entry: Path) -> Program:
+    *ports, sizes = json.loads((entry / "ports.json").read_bytes())
+    if sizes != _array_sizes(entry) or not (entry / "main").stat().st_size:
+        raise OSError(f"the files in {entry} are cut short")
     return Program(entry / "main", *([Port(*port) for port in side] for side in ports))
+
+
+def _array_sizes(entry: Path) -> dict[str, int]:
+    return {path.name: path.stat().st_size for path in (entry / "static_arrays").iterdir()}
 
 
 def _make_entry(entry: Path, model: Model, backend: str, inputs: tuple[str, ...], tools: Toolchain) -> None:
@@ -76,14 +95,15 @@ def _make_entry(entry: Path, model: Model, backend: str, inputs: tuple[str, ...]
         return render("serve.h", inputs=inputs, outputs=outputs)
 
     draft = entry.with_suffix(".draft")
-    for leftover in (draft, entry):  # of a killed build, or of a program that was deleted
+    for leftover in (draft, entry):  # of a killed build, or damaged since
         shutil.rmtree(leftover, ignore_errors=True)
     try:
         project, finished = draft / "project", draft / "entry"
         finished.mkdir(parents=True)
         ports = write_project(project, model, backend, inputs, serve, stored={})
         (project / "static_arrays").rename(finished / "static_arrays")
-        (finished / "ports.json").write_text(json.dumps([list(map(astuple, side)) for side in ports]))
+        sides = [list(map(astuple, side)) for side in ports]
+        (finished / "ports.json").write_text(json.dumps([*sides, _array_sizes(finished)]))
         (finished / "main").symlink_to(Path("..", _compiled(project, tools, entry.parent).name))
         finished.rename(entry)
     finally:
@@ -97,7 +117,7 @@ def _compiled(project: Path, tools: Toolchain, cache: Path) -> Path:
         digest.update(str(path.relative_to(project)).encode() + path.read_bytes())
     program = cache / digest.hexdigest()[:32]
     with _locked(program):
-        if not program.exists():
+        if not (program.exists() and program.stat().st_size):
             compile_project(project, tools, program.with_suffix(".log"))
             with (project / "main").open("rb") as built:
                 os.fsync(built)  # or a power cut could leave the name without the contents
@@ -127,12 +147,11 @@ def _code_state(package: str) -> object:
     return brian2.__version__, [(name, status.st_size, status.st_mtime_ns) for name, status in files]
 
 
-@contextmanager
-def _locked(path: Path) -> Iterator[None]:
+def _locked(path: Path) -> AbstractContextManager[object]:
     """The system lifts this lock when its holder dies."""
-    with path.with_suffix(".lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
+    from filelock import FileLock  # slow to import, and a warm cache needs none
+
+    return FileLock(path.with_suffix(".lock"))
 
 
 def _prune(cache: Path) -> None:

@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ifmp_brian.cores import core_count
-from ifmp_brian.requirements import require_extra, require_tool
+from ifmp_brian.requirements import MissingRequirement, require_extra, require_tool
 from ifmp_brian.runner.gpu import gpu_architecture
 
 _NATIVE = "-march=native" + " -mprefer-vector-width=512" * (platform.machine() == "x86_64")
@@ -29,6 +29,8 @@ class Toolchain(NamedTuple):
 
 def toolchain(backend: str) -> Toolchain:
     """What builds a project for this machine."""
+    if os.name != "posix":
+        raise MissingRequirement(f"the {backend} back end needs Linux, macOS or WSL: use the runtime back end")
     remedy = "install make and g++ (on Debian: apt install build-essential), or use the runtime back end"
     tools = require_tool(os.environ.get("CXX") or "g++", remedy), require_tool("make", remedy)
     compiler, make = (str(Path(tool).absolute()) for tool in tools)

@@ -10,7 +10,6 @@ from ifmp_brian.cores import core_count
 from ifmp_brian.runner.cache import load_program
 from ifmp_brian.runner.isolation import isolated
 from ifmp_brian.runner.model import Model, Trial
-from ifmp_brian.runner.workers import run_program
 from ifmp_brian.validation import check_choice
 
 BACKENDS = ("cpp", "runtime", "cuda")
@@ -31,6 +30,8 @@ def run_trials(
     remaining = iter(trials)
     if first := next(remaining, None):
         program = load_program(model, backend, tuple({**shared, **first.values}))
+        from ifmp_brian.runner.workers import run_program  # which needs POSIX, as nothing above does
+
         processes = 1 if backend == "cuda" else core_count()
         shared = {name: array for name, array in shared.items() if name not in first.values}
         yield from run_program(program, shared, itertools.chain([first], remaining), processes)

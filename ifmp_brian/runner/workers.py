@@ -30,7 +30,7 @@ class Worker:
     def __init__(self, program: Program, shared: Arrays) -> None:
         self.program, self.unsent = program, shared
         self.unanswered: deque[list[Arrays]] = deque()  # for each trial, the list that will receive its outputs
-        self.log = tempfile.TemporaryFile(dir=program.path.parent)  # noqa: SIM115
+        self.log = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen([program.path], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.log)
         assert self.process.stdin and self.process.stdout
         self.requests, self.replies = self.process.stdin, self.process.stdout

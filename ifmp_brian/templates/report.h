@@ -10,10 +10,24 @@ static std::vector<std::string> read_labels() {
     return labels;
 }
 
-// Prints a sample's line: the label of class `best`, and with --counts each class's spikes.
-template <typename Counts> static void report(const Counts& counts, const int best) {
+// The most spikes, then the highest potential. Classes equal in both draw lots.
+static int decide(const std::vector<int>& counts, const std::vector<double>& potential) {
+    std::vector<int> leaders = {0};
+    for (int c = 1; c < CLASSES; c++) {
+        const auto own = std::pair(counts[c], potential[c]), best = std::pair(counts[leaders[0]], potential[leaders[0]]);
+        if (own > best) leaders.clear();
+        if (own >= best) leaders.push_back(c);
+    }
+    const double highest = potential[leaders[0]] + 0.0;
+    uint64_t bits;
+    std::memcpy(&bits, &highest, sizeof bits);
+    return leaders[bits % {{prime}} % leaders.size()];
+}
+
+// Prints a sample's line: its label, and with --counts each class's spikes.
+static void report(const std::vector<int>& counts, const std::vector<double>& potential) {
     static const std::vector<std::string> labels = read_labels();
-    std::fputs(labels[best].c_str(), results);
+    std::fputs(labels[decide(counts, potential)].c_str(), results);
     for (int c = 0; show_counts && c < CLASSES; c++) std::fprintf(results, "\t%lld", (long long)counts[c]);
     if (std::fputc('\n', results) == EOF || std::fflush(results)) fail(std::string("writing: ") + std::strerror(errno));
 }

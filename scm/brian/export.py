@@ -4,15 +4,15 @@ from pathlib import Path
 
 from ifmp_brian.standalone import export_standalone
 from scm.brian.builder import Layout, model_of, parameters
+from scm.brian.frames_file import PADDED
 from scm.brian.simulation import total_outputs
 from scm.network.description import SpikingNetwork
-from scm.scores import LOT_PRIME
 
 
 def export_project(network: SpikingNetwork, folder: str | Path, backend: str = "cpp", *, force: bool = False) -> None:
     """Write sources that `make` builds into a program, which classifies frames as `respond_brian2` and `decide` do.
 
-    `folder` must be new or empty unless `force`, which overwrites the project's files and leaves any others.
+    `folder` must be new or empty or, with `force`, an earlier project.
     """
     counts, potential = outputs = total_outputs(network)
     numbers = {
@@ -21,7 +21,8 @@ def export_project(network: SpikingNetwork, folder: str | Path, backend: str = "
         "output_channels": network.shapes[network.readout][0],
         "counts": counts,
         "potential": potential,
-        "prime": LOT_PRIME,
+        "timed": bool((network.provenance.get("framing") or {}).get("bin_ms")),
+        "padded_mark": PADDED,
     }
     export_standalone(
         folder,

@@ -2,6 +2,7 @@
 
 import argparse
 import re
+from dataclasses import fields
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -21,9 +22,16 @@ def add_layout_options(parser: argparse.ArgumentParser) -> None:
     group.add_argument("--time-unit", choices=["s", "ms", "us", "ns"], help="of times in text and NumPy files")
     group.add_argument("--sensor", type=width_by_height, metavar="WxH", help="the camera's size, such as 346x260")
     group.add_argument("--camera", type=int, metavar="N", help="the stream to read, of an AEDAT file with several")
+    chips = "dvs128, davis, dvxplorer or dvs640"
+    group.add_argument(
+        "--addresses", metavar="CHIP", help=f"the layout of an AEDAT 2 file without a known chip: {chips}"
+    )
+    group.add_argument(
+        "--drop-strays", action="store_true", help="leave out the few events far from all others in time"
+    )
 
 
 def layout_of(options: argparse.Namespace) -> "EventLayout":
     from scm.events import EventLayout
 
-    return EventLayout(options.columns, options.time_unit, options.sensor, options.camera)
+    return EventLayout(**{item.name: getattr(options, item.name) for item in fields(EventLayout)})

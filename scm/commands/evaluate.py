@@ -6,10 +6,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ifmp_brian.storage import check_destination, replacing
+from ifmp_brian.figure_file import check_figure_file, save_figure
 from scm.commands.data_options import add_layout_options, layout_of
-from scm.commands.model_options import add_backend, add_model, model_of
-from scm.commands.printing import print_evaluation
+from scm.commands.model_options import add_backend, add_model, model_of, with_cut
+from scm.commands.printing import log_notes, print_evaluation
 from scm.commands.train import add_data
 
 
@@ -21,20 +21,25 @@ def add_command(commands: Any) -> None:
     add_backend(parser)
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw confusion, accuracy by step and rasters")
-    parser.add_argument("--force", action="store_true", help="replace FILE")
+    parser.add_argument("--force", action="store_true", help="replace an earlier figure in FILE")
     add_layout_options(parser)
     parser.set_defaults(run=_run)
 
 
 def _run(options: argparse.Namespace) -> None:
     from scm.data import load_split
+    from scm.data.split import holds_shards
 
-    if options.plot:
-        check_destination(options.plot, options.force, folder=False)
+    if options.simulator == "norse" and options.backend != "cpp":
+        raise ValueError("--backend is Brian2's, and cannot act with --simulator norse")
+    check_figure_file(options.plot, options.force, [options.model])
     network, framing = model_of(options)
+    if not holds_shards(options.data, "test"):
+        framing = with_cut(options, network, framing)
     split = load_split(
         options.data, "test", size=framing.size, limit=options.limit, framing=framing, layout=layout_of(options)
     )
+    log_notes(split)
     from scm.evaluation import evaluate
 
     evaluation = evaluate(network, split, options.simulator, options.backend)
@@ -46,6 +51,7 @@ def _run(options: argparse.Namespace) -> None:
             "dt": network.provenance.get("dt"),
             "framing": split.framing and asdict(split.framing),
             "details": split.details,
+            "notes": split.notes,
         }
         print(json.dumps({name: value for name, value in fields.items() if value is not None}))
     else:
@@ -53,5 +59,4 @@ def _run(options: argparse.Namespace) -> None:
     if options.plot:
         from scm.figures import evaluation_figure
 
-        with replacing(options.plot) as draft:
-            evaluation_figure(network, split, evaluation, options.backend).savefig(draft, dpi=100)
+        save_figure(evaluation_figure(network, split, evaluation, options.backend), options.plot, dpi=100)

@@ -4,7 +4,9 @@ import argparse
 from typing import Any
 
 from ifmp_brian.command import add_output
+from ifmp_brian.destinations import check_no_input
 from scm.commands.model_options import add_model, model_of
+from scm.run_folder import MODEL_FILE
 
 
 def add_command(commands: Any) -> None:
@@ -16,8 +18,7 @@ def add_command(commands: Any) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
-    if options.out.exists() and options.model.exists() and options.out.samefile(options.model):
-        raise ValueError(f"--out is the model itself, {options.model}: choose another path")
+    check_no_input(options.out, [options.model, options.model / MODEL_FILE])
     network, _ = model_of(options)
     if options.format == "nir":
         from scm.network.nir_export import export_nir

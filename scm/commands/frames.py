@@ -4,9 +4,10 @@ import argparse
 from typing import Any
 
 from ifmp_brian.command import add_output
-from ifmp_brian.storage import check_destination, replacing
+from ifmp_brian.destinations import check_destination
 from scm.commands.model_options import model_of
 from scm.commands.predict import add_recordings, recordings_of
+from scm.run_folder import MODEL_FILE
 
 
 def add_command(commands: Any) -> None:
@@ -17,10 +18,10 @@ def add_command(commands: Any) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
-    import numpy as np
+    from scm.brian.frames_file import is_frames_file, save_frames
 
-    check_destination(options.out, options.force, folder=False)
-    split = recordings_of(options, model_of(options)[1])
-    with replacing(options.out) as draft, draft.open("wb") as file:
-        np.save(file, split.frames)
+    inputs = [options.model, options.model / MODEL_FILE, *options.recordings]
+    check_destination(options.out, options.force, is_frames_file, "a file of frames", inputs=inputs)
+    split = recordings_of(options, *model_of(options))
+    save_frames(options.out, split.frames, padded=split.lengths is not None)
     print(*split.labels, sep="\n")

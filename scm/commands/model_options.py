@@ -1,7 +1,7 @@
 """The MODEL of a command, and the frames that it takes."""
 
 import argparse
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,12 +12,13 @@ if TYPE_CHECKING:
 
 def add_model(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("model", metavar="MODEL", type=Path, help="a run folder, or a .nir file")
-    group = parser.add_argument_group("frames, by default as in training, or else of --dt, or of 1 ms")
+    group = parser.add_argument_group("frames, by default as in training, or else of a graph's step")
     framing = group.add_mutually_exclusive_group()
     framing.add_argument("--bin-ms", type=float, metavar="MS", help="a frame's length")
     framing.add_argument("--steps", type=int, metavar="T", help="this many frames for each recording")
+    group.add_argument("--by", choices=["time", "count"], help="frames of equal duration, or of equal event count")
     group = parser.add_argument_group("for a .nir file")
-    group.add_argument("--dt", type=float, metavar="S", help="its step in seconds (default: its own, or a frame)")
+    group.add_argument("--dt", type=float, metavar="S", help="its step in seconds, if it does not show that")
     group.add_argument("--classes", metavar="A,B,...", help="the names of its outputs (default: 0,1,...)")
     group.add_argument("--subtract", action="store_true", help="reset by subtraction, which NIR cannot state")
 
@@ -27,27 +28,43 @@ def add_backend(parser: argparse.ArgumentParser) -> None:
 
 
 def model_of(options: argparse.Namespace) -> tuple["SpikingNetwork", "Framing"]:
+    """The network, and its framing as the options change it. That leaves the cut in time open if nothing tells it."""
     from scm.data import Framing
 
-    given = Framing(options.steps, bin_ms=options.bin_ms)
-    network = _network(options, given.bin_ms or 1)
+    given, network = Framing(options.steps, by=options.by, bin_ms=options.bin_ms), _network(options)
     channels, height, width = network.input_shape
-    framing = Framing(network.steps, (height, width) if channels == 2 and height * width > 1 else None)
-    framing = Framing(**stored) if (stored := network.provenance.get("framing")) else framing
-    if given.steps:
-        return network, replace(framing, steps=given.steps, bin_ms=None)
-    if given.bin_ms or framing.steps is None:
-        return network, replace(framing, steps=None, by=None, bin_ms=given.bin_ms or 1000 * (options.dt or 1e-3))
-    return network, framing
+    framing = Framing(**(network.provenance.get("framing") or {"steps": network.steps}))
+    framing = replace(framing, size=framing.size or ((height, width) if channels == 2 and height * width > 1 else None))
+    if given.bin_ms:
+        framing = replace(framing, steps=None, by="time", bin_ms=given.bin_ms)
+    elif given.steps or given.by:
+        if not (steps := given.steps or framing.steps):
+            raise ValueError("--by needs the number of frames: pass --steps")
+        framing = replace(framing, steps=steps, by=given.by or framing.by or "time", bin_ms=None)
+    else:
+        return network, framing
+    return replace(network, steps=framing.steps, provenance=network.provenance | {"framing": asdict(framing)}), framing
 
 
-def _network(options: argparse.Namespace, frame_ms: float) -> "SpikingNetwork":
+def with_cut(options: argparse.Namespace, network: "SpikingNetwork", framing: "Framing") -> "Framing":
+    """The framing for recordings, which need a known cut in time. Shards bring their own."""
+    if framing.by or framing.bin_ms:
+        return framing
+    if seconds := network.provenance.get("frame_seconds"):
+        return replace(framing, steps=None, bin_ms=1000 * seconds)
+    raise ValueError(
+        f"{options.model} does not say how recordings are cut into frames: pass --bin-ms with a frame's length, "
+        "or --steps with their number"
+    )
+
+
+def _network(options: argparse.Namespace) -> "SpikingNetwork":
     if options.model.suffix.lower() == ".nir" and not options.model.is_dir():
         from scm.network.nir_import import from_nir
 
-        classes = options.classes and options.classes.split(",")
-        return from_nir(options.model, options.dt, classes, subtract=options.subtract, default_dt=frame_ms / 1000)
-    if options.dt or options.classes or options.subtract:
+        classes = None if options.classes is None else options.classes.split(",")
+        return from_nir(options.model, options.dt, classes, subtract=options.subtract)
+    if options.dt is not None or options.classes is not None or options.subtract:
         raise ValueError("--dt, --classes and --subtract are for a .nir file: a run folder has its own")
     from scm.network.description import SpikingNetwork
 

@@ -2,15 +2,17 @@
 
 import argparse
 import json
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ifmp_brian.command import report_ties
 from scm.commands.data_options import add_layout_options, layout_of
-from scm.commands.model_options import add_backend, add_model, model_of
+from scm.commands.model_options import add_backend, add_model, model_of, with_cut
+from scm.commands.printing import log_notes
 
 if TYPE_CHECKING:
     from scm.data import Framing, Split
+    from scm.network.description import SpikingNetwork
 
 
 def add_recordings(parser: argparse.ArgumentParser) -> None:
@@ -19,13 +21,15 @@ def add_recordings(parser: argparse.ArgumentParser) -> None:
     add_layout_options(parser)
 
 
-def recordings_of(options: argparse.Namespace, framing: "Framing") -> "Split":
+def recordings_of(options: argparse.Namespace, network: "SpikingNetwork", framing: "Framing") -> "Split":
     """A model that does not say which sensor it is for takes one of its own size, unless told otherwise."""
     from scm.data import load_recordings
 
-    layout = layout_of(options)
-    assumed = None if framing.sensor else framing.size
-    return load_recordings(options.recordings, framing, replace(layout, sensor=layout.sensor or assumed))
+    framing = with_cut(options, network, framing)
+    usual = None if framing.sensor else framing.size
+    split = load_recordings(options.recordings, framing, layout_of(options), usual_sensor=usual)
+    log_notes(split)
+    return split
 
 
 def add_command(commands: Any) -> None:
@@ -37,14 +41,17 @@ def add_command(commands: Any) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
+    from ifmp_brian.decision import count_ties, decide
     from scm.brian.simulation import respond_brian2
-    from scm.scores import decide
 
     network, framing = model_of(options)
-    split = recordings_of(options, framing)
+    split = recordings_of(options, network, framing)
     counts, potential = respond_brian2(network, split.frames, options.backend, split.lengths)
     results = [
         {"recording": path, "label": network.classes[n], "spike_counts": dict(zip(network.classes, row, strict=True))}
         for path, n, row in zip(split.labels.tolist(), decide(counts, potential), counts.tolist(), strict=True)
     ]
     print(json.dumps(results) if options.json else "\n".join(f"{r['label']}\t{r['recording']}" for r in results))
+    if network.readout in network.spiking:
+        silent = int((counts.sum(axis=1) == 0).sum())
+        report_ties(count_ties(counts), len(counts), f"; {silent:,} fired no output spike at all" * bool(silent))

@@ -4,12 +4,18 @@ import sys
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from scm.data import Split
     from scm.evaluation import Evaluation
     from scm.scores import Scores
 
 
 def log(line: str) -> None:
     print(line, file=sys.stderr)
+
+
+def log_notes(split: "Split") -> None:
+    for note in split.notes:
+        log(note)
 
 
 def print_scores(title: str, scores: "Scores") -> None:

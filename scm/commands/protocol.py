@@ -6,7 +6,7 @@ from typing import Any
 
 from ifmp_brian.command import add_output
 from scm.commands.data_options import layout_of
-from scm.commands.printing import log
+from scm.commands.printing import log, log_notes
 from scm.commands.train import add_training_options, is_leader, recipe_of, training_split
 
 
@@ -27,6 +27,8 @@ def _run(options: argparse.Namespace) -> None:
 
     recipe, split = recipe_of(options), training_split(options)
     test = load_split(options.data, "test", framing=split.framing, layout=layout_of(options))
+    if is_leader():
+        log_notes(test)
     images = load_images(options.pretrain, split.frames.shape[3:]) if options.pretrain else None
     results = run_protocol(
         split,

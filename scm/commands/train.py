@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ifmp_brian.command import add_output
 from ifmp_brian.requirements import require_extra
 from scm.commands.data_options import add_layout_options, layout_of, width_by_height
-from scm.commands.printing import log, print_scores
+from scm.commands.printing import log, log_notes, print_scores
 from scm.recipe import AUGMENTATIONS, CHOICES, PRESETS, Recipe, preset
 from scm.run_folder import check_run_folder
 
@@ -49,14 +49,22 @@ def recipe_of(options: argparse.Namespace) -> Recipe:
     from scm.data import dataset_name
 
     given = {item.name: value for item in fields(Recipe) if (value := getattr(options, item.name, None)) is not None}
-    return replace(preset(options.preset, dataset_name(options.data)), **given)
+    recipe = replace(preset(options.preset, dataset_name(options.data)), **given)
+    if getattr(options, "module", None) and (built_in := given.keys() & {"backbone", "neuron"}):
+        raise ValueError(f"--{min(built_in)} cannot act on the backbone that --module gives: drop one of them")
+    if given.get("smoothing") and recipe.loss in ("mse", "srl"):
+        raise ValueError(f"--smoothing acts on cross-entropies, and the loss {recipe.loss} is none: drop it")
+    return recipe
 
 
 def training_split(options: argparse.Namespace) -> "Split":
     from scm.data import Framing, load_split
 
     framing = Framing(options.steps, options.size, by=options.by)
-    return load_split(options.data, "train", limit=options.limit, framing=framing, layout=layout_of(options))
+    split = load_split(options.data, "train", limit=options.limit, framing=framing, layout=layout_of(options))
+    if is_leader():
+        log_notes(split)
+    return split
 
 
 def is_leader() -> bool:

@@ -1,17 +1,17 @@
 """Frames kept on disk, under the hashes of where they came from, of those files' state, and of the settings."""
 
 import errno
-import fcntl
 import hashlib
 import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from filelock import FileLock
 
 from scm.data.store import VERSION, FrameStream, read_frames, write_frames
 
@@ -58,10 +58,9 @@ def passing_frames(stream: FrameStream) -> tuple[np.ndarray, dict[str, Any]]:
 @contextmanager
 def locked(source: str) -> Iterator[None]:
     """Keep other processes from working on `source`. Sources share 256 lock files, which can thus stay."""
-    with _writing() as folder:
-        lock = (folder / f"{_digest(source)[:2]}.frames-lock").open("w")
-    with lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
+    with ExitStack() as stack:
+        with _writing() as folder:
+            stack.enter_context(FileLock(folder / f"{_digest(source)[:2]}.frames-lock"))
         yield
 
 
@@ -115,6 +114,5 @@ def _prune(folder: Path, origin: str, state: str) -> None:
                 path.unlink()
     # On NFS, closing our own lock file a second time would release it.
     for draft in (path for path in folder.glob("??.frames-draft") if path.stem != origin[:2]):
-        with suppress(OSError), draft.with_suffix(".frames-lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        with suppress(OSError), FileLock(draft.with_suffix(".frames-lock"), timeout=0):
             draft.unlink()

@@ -6,7 +6,8 @@ import numpy as np
 from numba import njit
 
 from scm.data.framing import Framing
-from scm.events.recording import check_inside, in_time_order
+from scm.events.clock import in_time_order
+from scm.events.recording import check_inside
 
 _OFF_SENSOR, _OUT_OF_TIME = -1, -2
 
@@ -27,7 +28,7 @@ def _plain(steps: int, height: int, width: int) -> Framing:
 
 
 def frame_events(events: np.ndarray, framing: Framing) -> np.ndarray:
-    """As `to_frames`, for a framing with steps and a size. With `bin_ms`, the last frame takes all later events."""
+    """As `to_frames`, for a framing with steps and a size. With `bin_ms`, later events are refused."""
     events, shape = events.reshape(-1), framing.shape  # tonic's ASL-DVS events come as a column
     sensor, counts = framing.sensor or shape[2:], np.zeros(shape, np.uint8)
     if len(events) == 0:
@@ -45,9 +46,12 @@ def frame_events(events: np.ndarray, framing: Framing) -> np.ndarray:
         if not np.isfinite(t).all():
             raise ValueError(f"event {np.argmin(np.isfinite(t))} has no finite time")
         counts.fill(0)
-        carried = _count(*columns, t.min(), t.max(), framing.bin_us, *sensor, counts, carries)
+        first, last = t.min(), t.max()
+        carried = _count(*columns, first, last, framing.bin_us, *sensor, counts, carries)
     if carried == _OFF_SENSOR:
         check_inside(events, sensor)
+    if framing.bin_ms and (needed := framing.steps_for(float(last) - float(first))) > shape[0]:
+        raise ValueError(f"the events fill {needed:,} frames of {framing.bin_ms:g} ms, but steps is {shape[0]}")
     if carried == 0:
         return counts
     pixels, overflows = np.unique(carries[:carried], return_counts=True)

@@ -15,7 +15,7 @@ _LARGEST_KEPT, _SUMMED_TO = 256, 128
 class Framing:
     """A field left at None comes from the data. `Framing(**asdict(framing))` survives JSON."""
 
-    steps: int | None = None
+    steps: int | None = None  # with `bin_ms`, a split gets more if a recording needs them
     size: tuple[int, int] | None = None  # the frames' (height, width); counts are summed down to it
     sensor: tuple[int, int] | None = None  # the camera's (height, width)
     by: str | None = None  # frames of equal "time", or of equal event "count"
@@ -54,7 +54,7 @@ class Framing:
         """A frame's length, or 0 if that depends on the recording. Rounded, since 1.1 * 1000 is over 1100."""
         return float(f"{self.bin_ms * 1000:.12g}") if self.bin_ms else 0.0
 
-    def steps_for(self, duration_us: int) -> int:
+    def steps_for(self, duration_us: float) -> int:
         """How many frames a recording of this duration fills."""
         return int(min(duration_us / self.bin_us, 2**30)) + 1 if self.bin_ms else self.steps or DEFAULT_STEPS
 
@@ -68,4 +68,4 @@ class Framing:
         sensor = self.sensor or sensor
         factor = 1 if max(sensor) <= _LARGEST_KEPT else math.ceil(max(sensor) / _SUMMED_TO)
         size = self.size or (math.ceil(sensor[0] / factor), math.ceil(sensor[1] / factor))
-        return Framing(self.steps or self.steps_for(longest_us), size, sensor, self.by or "time", self.bin_ms)
+        return Framing(max(self.steps or 1, self.steps_for(longest_us)), size, sensor, self.by or "time", self.bin_ms)

@@ -29,4 +29,4 @@ def list_ibm_gesture(folder: Path, split: str) -> Listing:
         except (KeyError, ValueError) as error:
             raise ValueError(f"{table} is not a table of class, startTime_usec and endTime_usec: {error}") from error
     details = {"variant": "IBM's DVS128-Gesture, as in the SCM paper", "complete": {"train": 1176, "test": 288}}
-    return Listing(samples, "IBM's DVSGesture", EventLayout(sensor=(128, 128)), details)
+    return Listing(samples, "IBM's DVSGesture", EventLayout(sensor=(128, 128), drop_strays=True), details)

@@ -3,22 +3,18 @@
 import hashlib
 import os
 import re
-import sys
-import tarfile
-import zipfile
 from collections import defaultdict
 from collections.abc import Sequence
-from contextlib import redirect_stdout, suppress
 from dataclasses import dataclass
-from http.client import HTTPException
 from pathlib import Path
 
-from ifmp_brian.requirements import require_extra
-from scm.data.cache import locked
+from scm.data.download import fetch
 from scm.data.framing import Framing
 from scm.data.gesture import CLASSES, is_ibm_gesture, list_ibm_gesture
 from scm.data.recordings import Listing, Sample
-from scm.events import EventLayout, find_recordings
+from scm.events import EventLayout
+from scm.events.aedat import CIFAR10_DVS
+from scm.events.folders import files_below
 
 SPLIT_SEED = 0
 
@@ -37,7 +33,7 @@ class Published:
 DATASETS = {
     "NMNIST": Published(
         Framing(),
-        EventLayout(sensor=(34, 34)),
+        EventLayout(time_unit="us", sensor=(34, 34), drop_strays=True),
         ".bin",
         "N-MNIST",
         {"train": 60_000, "test": 10_000},
@@ -45,7 +41,7 @@ DATASETS = {
     ),
     "DVSGesture": Published(
         Framing(40, (32, 32), by="count"),
-        EventLayout("xypt", "ms", (128, 128)),
+        EventLayout("xypt", "ms", (128, 128), drop_strays=True),
         ".npy",
         "tonic's cut of DVS128-Gesture (the SCM paper's has 1,176 training and 288 test samples)",
         {"train": 1077, "test": 264},
@@ -53,7 +49,7 @@ DATASETS = {
     ),
     "CIFAR10DVS": Published(
         Framing(20, (32, 32), by="count"),
-        EventLayout(sensor=(128, 128)),
+        EventLayout(time_unit="us", sensor=(128, 128), drop_strays=True),
         ".aedat4",
         "CIFAR10-DVS as AEDAT 4",
         {"train": 9000, "test": 1000},
@@ -61,7 +57,7 @@ DATASETS = {
     ),
     "ASLDVS": Published(
         Framing(20, (32, 32), by="count"),
-        EventLayout(sensor=(180, 240)),
+        EventLayout(time_unit="us", sensor=(180, 240), drop_strays=True),
         ".mat",
         "ASL-DVS of 100,800 samples at 240x180 (the SCM paper's has 211,392)",
         {"train": 80_640, "test": 20_160},
@@ -75,10 +71,18 @@ _SPELLINGS |= {"dvscifar10": "CIFAR10DVS", "c10dvs": "CIFAR10DVS"}
 
 
 def dataset_name(data: str | Path) -> str | None:
-    """The usual spelling of the data set that `data` names. A folder that exists names none, except IBM's gestures."""
-    if Path(data).is_dir():
-        return "DVSGesture" if is_ibm_gesture(Path(data)) else None
+    """The usual spelling of the data set that `data` names. A folder names one only if it is as published."""
+    if (folder := Path(data)).is_dir():
+        return "DVSGesture" if is_ibm_gesture(folder) else "CIFAR10DVS" if _is_cifar10_dvs(folder) else None
     return _SPELLINGS.get(re.sub(r"[-_ ]", "", str(data)).lower())
+
+
+def _is_cifar10_dvs(folder: Path) -> bool:
+    """Class folders of files such as cat/cifar10_cat_0.aedat, with no split of the user's own beside them."""
+    parts = [path for path in folder.iterdir() if path.is_dir()]
+    if any(part.name.lower() in ("train", "test") for part in parts):
+        return False
+    return any(any(part.glob("cifar10_*.aedat*")) for part in parts)
 
 
 def dataset_folder(name: str) -> Path:
@@ -92,12 +96,29 @@ def list_dataset(name: str, root: Path, split: str) -> Listing:
         if name == "DVSGesture" and is_ibm_gesture(original):
             return list_ibm_gesture(original, split)
     folder = root / (published.folders[split] if published.folders else "")
-    samples = [Sample(path, _label(name, path)) for path in _fetch(name, split, root, folder)]
-    details: dict[str, object] = {"variant": published.variant, "complete": published.counts}
+    complete = published.counts[split] if published.folders else sum(published.counts.values())
+    paths = fetch(name, split if published.folders else None, root, lambda: _unpacked(name, folder), complete)
+    samples, as_published = [Sample(path, _label(name, path)) for path in paths], paths[0].suffix != published.suffix
+    variant = "CIFAR10-DVS as published, in AEDAT 2.0" if as_published else published.variant
+    details: dict[str, object] = {"variant": variant, "complete": published.counts}
+    notes = (f"{folder} holds {len(paths):,} recordings, and the whole of it has {complete:,}",) * (
+        len(paths) != complete
+    )
     if published.test_share:
         samples = _seeded_split(samples, published.test_share, split)
         details |= {"seed": SPLIT_SEED, "test_share": published.test_share, "recordings": list(map(_key, samples))}
-    return Listing(samples, f"tonic's {name}", published.layout, details)
+    return Listing(samples, name if as_published else f"tonic's {name}", published.layout, details, notes)
+
+
+def _unpacked(name: str, folder: Path) -> list[Path]:
+    files = [path for path in files_below(folder) if path.parent != folder] if folder.is_dir() else []
+    paths = [path for path in files if path.suffix == DATASETS[name].suffix]
+    if name != "CIFAR10DVS" or paths:
+        return paths
+    paths = [path for path in files if path.suffix == ".aedat"]
+    if renamed := [path for path in paths if not CIFAR10_DVS.fullmatch(path.name)]:
+        raise ValueError(f"{renamed[0]} is not named as published, such as cifar10_cat_0.aedat: rename it back")
+    return paths
 
 
 def _label(name: str, path: Path) -> str:
@@ -106,47 +127,6 @@ def _label(name: str, path: Path) -> str:
     if not (path.stem.isdecimal() and int(path.stem) < len(CLASSES)):
         raise ValueError(f"{path} is not named for a gesture, 0 to {len(CLASSES) - 1}: move it away")
     return CLASSES[int(path.stem)]
-
-
-def _fetch(name: str, split: str, root: Path, folder: Path) -> list[Path]:
-    require_extra("dvs", "tonic")
-    import tonic.datasets
-
-    def unpacked() -> list[Path]:
-        found = find_recordings(folder) if folder.is_dir() else []
-        return [path for path in found if path.suffix == published.suffix and path.parent != folder]
-
-    published, dataset = DATASETS[name], getattr(tonic.datasets, name)
-    prefix, options = (f"{split}_", {"train": split == "train"}) if published.folders else ("", {})
-    archive = root / getattr(dataset, f"{prefix}filename")
-    unfinished = root / f".unpacking-{archive.name}"
-    remedy = f"save {getattr(dataset, f'{prefix}url')} as {archive}"
-    with locked(str(root)):
-        # tonic would download again for someone who has deleted the archive after unpacking it.
-        if (paths := unpacked()) and not archive.exists():
-            return paths
-        if unfinished.exists():  # tonic takes a tenth of the files for all of them
-            dataset = type(name, (dataset,), {"_check_exists": lambda _: False})
-        elif len(paths) >= _complete(published, split):
-            return paths
-        with suppress(OSError):
-            root.mkdir(parents=True, exist_ok=True)
-            unfinished.touch()
-        try:
-            # tonic ends by making its own list of the files, which fails on stray ones and is not needed.
-            with redirect_stdout(sys.stderr), suppress(ValueError, KeyError):
-                dataset(str(root.parent), **options)
-        except (OSError, RuntimeError, EOFError, HTTPException, zipfile.BadZipFile, tarfile.TarError) as error:
-            raise OSError(f"tonic could not get {name} ({error}): {remedy}") from error
-        with suppress(OSError):
-            unfinished.unlink()
-    if not (paths := unpacked()):
-        raise FileNotFoundError(f"{folder} has no {published.suffix} recordings: {remedy}")
-    return paths
-
-
-def _complete(published: Published, split: str) -> int:
-    return published.counts[split] if published.folders else sum(published.counts.values())
 
 
 def _key(sample: Sample) -> str:
@@ -160,6 +140,11 @@ def _seeded_split(samples: Sequence[Sample], test_share: float, split: str) -> l
         classes[sample.label].append(_key(sample))
     tested = set()
     for keys in classes.values():
-        keys.sort(key=lambda key: hashlib.sha256(os.fsencode(f"{SPLIT_SEED}/{key}")).digest())
+        keys.sort(key=_rank)
         tested.update(keys[: max(round(test_share * len(keys)), len(keys) > 1)])
     return [sample for sample in samples if (_key(sample) in tested) == (split == "test")]
+
+
+def _rank(key: str) -> bytes:
+    """A recording has one place, whether it is saved as AEDAT 2 or 4."""
+    return hashlib.sha256(os.fsencode(f"{SPLIT_SEED}/{key}" + "4" * key.endswith(".aedat"))).digest()

@@ -1,7 +1,7 @@
 """Many recordings as one stream of frames."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,10 @@ from scm.data.framing import Framing
 from scm.data.store import FrameStream
 from scm.events import EventLayout, Recording, read_recording
 from scm.events import read_events as read_events  # scm.data offers it, and its stub cannot look upwards
+from scm.events.clock import OpenTimeUnit
+from scm.events.files import layouts_by_suffix
 from scm.events.layout import size_text
+from scm.events.recording import check_inside
 
 _ENOUGH_EVENTS = 1000
 
@@ -33,50 +36,75 @@ class Listing:
     source: str
     layout: EventLayout
     details: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+    usual_sensor: tuple[int, int] | None = None  # for files that state none, unless `layout` does
 
 
-def stream_recordings(samples: Sequence[Sample], framing: Framing, layout: EventLayout) -> FrameStream:
-    """The note has the resolved "framing", and in "needed" the number of frames that each recording fills."""
-    resolved = _resolve(samples, framing, layout)
-    needed: list[int] = []
+def stream_recordings(listing: Listing, framing: Framing) -> FrameStream:
+    """The note has the resolved "framing" and, for each recording, the frames "needed", its "events" and "dropped"."""
+    resolved, samples = _resolve(listing, framing), listing.samples
+    note: dict[str, Any] = {"framing": asdict(resolved), "needed": [], "events": [], "dropped": []}
 
     def blocks() -> Iterator[np.ndarray]:
-        extent, events = (0, 0), 0
-        for sample, recording in _read(samples, layout, "Framing recordings"):
+        extent = (0, 0)
+        for sample, recording in _read(listing, framing, "Framing recordings"):
             _check_sensor(sample.path, recording, resolved)
             extent = max(extent[0], recording.height), max(extent[1], recording.width)
-            events += len(recording.events)
-            needed.append(resolved.steps_for(recording.duration_us))
+            note["needed"].append(resolved.steps_for(recording.duration_us))
+            note["events"].append(len(recording.events))
+            note["dropped"].append(recording.dropped)
             yield frame_events(recording.events, resolved)
         sensor = framing.sensor
-        if sensor and events >= _ENOUGH_EVENTS and 2 * extent[0] <= sensor[0] and 2 * extent[1] <= sensor[1]:
+        if (
+            sensor
+            and sum(note["events"]) >= _ENOUGH_EVENTS
+            and 2 * extent[0] <= sensor[0]
+            and 2 * extent[1] <= sensor[1]
+        ):
             raise ValueError(
                 f"{samples[0].path} seems to come from another camera: the events stay within {size_text(extent)} of "
                 f"the {size_text(sensor)} sensor. If that sensor did record them, pass --sensor {size_text(sensor)}"
             )
 
-    return FrameStream((len(samples), *resolved.shape), blocks(), {"framing": asdict(resolved), "needed": needed})
+    return FrameStream((len(samples), *resolved.shape), blocks(), note)
 
 
-def _read(samples: Sequence[Sample], layout: EventLayout, task: str) -> Iterator[tuple[Sample, Recording]]:
-    path = None
-    with progress_bar(task, len(samples), "recording") as bar:
-        for sample in samples:
+def _read(listing: Listing, framing: Framing, task: str) -> Iterator[tuple[Sample, Recording]]:
+    path, layouts = None, layouts_by_suffix({sample.path.suffix for sample in listing.samples}, listing.layout)
+    with progress_bar(task, len(listing.samples), "recording") as bar:
+        for sample in listing.samples:
             if sample.path != path:
-                path, whole = sample.path, read_recording(sample.path, layout)
+                path = sample.path
+                whole = _read_one(path, layouts[path.suffix], listing.usual_sensor, timed=bool(framing.bin_ms))
             part = slice(*np.searchsorted(whole.events["t"], sample.window)) if sample.window else slice(None)
-            yield sample, Recording(whole.events[part], whole.width, whole.height, whole.stated)
+            yield sample, replace(whole, events=whole.events[part])
+            whole = replace(whole, dropped=0)  # they count once for a file of several samples
             bar.update()
 
 
-def _resolve(samples: Sequence[Sample], framing: Framing, layout: EventLayout) -> Framing:
+def _read_one(path: Path, layout: EventLayout, usual_sensor: tuple[int, int] | None, timed: bool) -> Recording:
+    try:
+        recording = read_recording(path, layout)
+    except OpenTimeUnit as error:
+        if timed:
+            raise
+        recording = read_recording(path, replace(layout, time_unit=error.stand_in))
+    if recording.stated or not usual_sensor:
+        return recording
+    try:
+        check_inside(recording.events, usual_sensor)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}; --sensor gives the size of a larger one") from None
+    return replace(recording, height=usual_sensor[0], width=usual_sensor[1], stated=True)
+
+
+def _resolve(listing: Listing, framing: Framing) -> Framing:
     """Read only as many recordings as it takes to settle the sensor and the number of steps."""
     sensor, extent, longest = framing.sensor, (1, 1), 0
-    timed = framing.bin_ms and not framing.steps
-    for _, recording in _read(samples, layout, "Measuring recordings"):
+    for _, recording in _read(listing, framing, "Measuring recordings"):
         if recording.stated:
             sensor = sensor or (recording.height, recording.width)
-        if sensor and not timed:
+        if sensor and not framing.bin_ms:
             break
         extent = max(extent[0], recording.height), max(extent[1], recording.width)
         longest = max(longest, recording.duration_us)

@@ -20,6 +20,7 @@ class _Shard(NamedTuple):
     labels: np.ndarray
     shape: tuple[int, ...]
     blocks: Iterator[np.ndarray]
+    cut: Framing  # its `by` and `bin_ms`
 
 
 @contextmanager
@@ -37,7 +38,9 @@ def _open(path: Path) -> Iterator[_Shard]:
                 raise ValueError(f"it has shapes {shape} and {labels.shape}, not (N, T, 2, H, W) and (N,)")
             if dtype.kind not in "biuf":
                 raise ValueError(f"its frames are of type {dtype}, not finite counts")
-            yield _Shard(labels.astype(str), shape, _blocks(file, shape, dtype, fortran))
+            by, bin_ms = (arrays[name].item() if name in arrays else None for name in ("by", "bin_ms"))
+            cut = Framing(by=by or "time", bin_ms=bin_ms)
+            yield _Shard(labels.astype(str), shape, _blocks(file, shape, dtype, fortran), cut)
 
 
 def _blocks(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype, fortran: bool) -> Iterator[np.ndarray]:
@@ -53,10 +56,11 @@ def _blocks(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype, fortran: b
 
 def survey_shards(paths: Sequence[Path], framing: Framing) -> tuple[list[np.ndarray], Framing]:
     """Each shard's labels, and the resolved framing. Shards can be summed down, but not cut anew in time."""
-    labels, steps, sensor = [], framing.steps, framing.sensor
+    labels, steps, sensor = [], None if framing.bin_ms else framing.steps, framing.sensor
     for path in paths:
         with _open(path) as shard:
             labels.append(shard.labels)
+        framing = _cut_as(path, shard.cut, framing)
         steps, sensor = steps or shard.shape[1], sensor or (shard.shape[3], shard.shape[4])
         fits = [(steps, 2, *sensor)]
         if framing.sensor and framing.size:
@@ -64,7 +68,22 @@ def survey_shards(paths: Sequence[Path], framing: Framing) -> tuple[list[np.ndar
         if shard.shape[1:] not in fits:
             raise ValueError(f"{path} has samples of shape {shard.shape[1:]}, where {fits[-1]} is needed")
     assert sensor
-    return labels, replace(framing, steps=steps, size=framing.size or sensor, bin_ms=None).resolved(sensor)
+    return labels, replace(framing, steps=steps, size=framing.size or sensor).resolved(sensor)
+
+
+def _cut_as(path: Path, cut: Framing, wanted: Framing) -> Framing:
+    """`wanted`, with the shard's own cut in time. Another cut cannot be had."""
+
+    def words(framing: Framing) -> str:
+        return f"{framing.bin_ms:g} ms each" if framing.bin_ms else f"equal {framing.by}"
+
+    same = (wanted.bin_us, wanted.by or cut.by) == (cut.bin_us, cut.by)
+    if (wanted.by or wanted.bin_ms) and not same:
+        raise ValueError(
+            f"{path} holds frames of {words(cut)}, which cannot be cut anew into frames of {words(wanted)}: use the "
+            "recordings, or drop --by and --bin-ms. A shard that was cut otherwise says so in an array `by` or `bin_ms`"
+        )
+    return replace(wanted, by=cut.by, bin_ms=cut.bin_ms)
 
 
 def stream_shards(paths: Sequence[Path], wanted: Sequence[np.ndarray], framing: Framing) -> FrameStream:

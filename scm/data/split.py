@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +10,13 @@ import numpy as np
 
 from ifmp_brian.validation import check_choice, check_count, check_given
 from scm.data.cache import cached_frames, passing_frames
+from scm.data.folders import list_folder, mention, passed_over, split_folder
 from scm.data.framing import Framing
 from scm.data.named import DATASETS, dataset_folder, dataset_name, list_dataset
 from scm.data.recordings import Listing, Sample, stream_recordings
 from scm.data.shards import stream_shards, survey_shards
-from scm.events.files import find_recordings, visible
-from scm.events.layout import EventLayout
+from scm.events.folders import find_recordings
+from scm.events.layout import EventLayout, option_for
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Split:
     framing: Framing | None = None  # with nothing left open
     lengths: np.ndarray | None = None  # (N,) frames before the padding, if recordings were cut by bin_ms
     details: dict[str, Any] = field(default_factory=dict)  # the variant, its counts and its split, fit for JSON
+    notes: tuple[str, ...] = ()  # a sentence for each kind of thing that was left out, empty or lengthened
 
 
 def load_split(
@@ -51,24 +53,16 @@ def load_split(
     sensor = None if framing.sensor else given.size
     if name := dataset_name(data):
         check_choice("split", split, ("train", "test"))
-        root = root if root.is_dir() else dataset_folder(name)
-        listing, preset = list_dataset(name, root, split), DATASETS[name].framing
-        framing = framing.over(preset)
-        if sensor and not preset.size:
+        published, root = DATASETS[name], root if root.is_dir() else dataset_folder(name)
+        _check_unused(layout, published.layout, name)
+        listing, framing = list_dataset(name, root, split), framing.over(published.framing)
+        if sensor and not published.framing.size:
             listing = replace(listing, layout=replace(listing.layout, sensor=sensor))
     elif root.is_dir():
-        folder, source = _split_folder(root, split), root.resolve().name
-        shards = [path for path in visible(folder) if path.suffix.lower() == ".npz"]
-        classes = [path for path in visible(folder) if path.is_dir()]
-        samples = [Sample(path, child.name) for child in classes for path in find_recordings(child)]
-        if bool(shards) == bool(samples):
-            raise ValueError(
-                f"{folder} must hold either .npz shards or class folders of recordings, "
-                f"but has {len(shards)} and {len(samples)}"
-            )
+        shards, listing = list_folder(root, split, layout)
         if shards:
-            return _load_shards(shards, replace(framing, sensor=framing.sensor or sensor), limit, source)
-        listing = Listing(samples, source, replace(layout, sensor=layout.sensor or sensor), {"variant": "recordings"})
+            return _load_shards(shards, listing, replace(framing, sensor=framing.sensor or sensor), limit)
+        listing = replace(listing, usual_sensor=sensor)
     else:
         raise FileNotFoundError(f"{data} is neither a folder nor a data set's name ({', '.join(DATASETS)})")
     if not listing.samples:
@@ -76,27 +70,46 @@ def load_split(
     return _load_listing(listing, f"{root.resolve()}:{split}", framing, limit)
 
 
+def holds_shards(data: str | Path, split: str) -> bool:
+    """Whether that split is frames already. What is neither a folder nor a name is left for `load_split` to refuse."""
+    return not dataset_name(data) and (
+        not Path(data).is_dir() or any(split_folder(Path(data), split).glob("*.[nN][pP][zZ]"))
+    )
+
+
 def load_recordings(
-    paths: str | Path | Iterable[str | Path], framing: Framing, layout: EventLayout | None = None
+    paths: str | Path | Iterable[str | Path],
+    framing: Framing,
+    layout: EventLayout | None = None,
+    *,
+    usual_sensor: tuple[int, int] | None = None,
 ) -> Split:
-    """The frames of these recordings, and of those in and below these folders. The labels are their paths."""
-    files = []
+    """The frames of these recordings, and of those in and below these folders. The labels are their paths.
+
+    A recording without events is refused. `usual_sensor` is taken for files whose sensor nothing else states.
+    """
+    files, others = [], []
     for path in map(Path, [paths] if isinstance(paths, str | Path) else paths):
-        if not (found := find_recordings(path) if path.is_dir() else [path]):
+        found, passed = find_recordings(path) if path.is_dir() else ([path], [])
+        if not found:
             raise FileNotFoundError(f"{path} holds no recordings")
         files += found
+        others += passed
     if not files:
         raise ValueError("no recordings were given")
     samples = [Sample(path, str(path)) for path in files]
-    frames, note = passing_frames(stream_recordings(samples, framing, layout or EventLayout()))
-    return _framed(frames, note, samples, "recordings", {})
+    listing = Listing(samples, "recordings", layout or EventLayout(), {}, passed_over(others), usual_sensor)
+    frames, note = passing_frames(stream_recordings(listing, framing))
+    if 0 in note["events"]:
+        raise ValueError(f"{files[note['events'].index(0)]} holds no events, so it has no class")
+    return _framed(frames, note, listing, framing)
 
 
-def _split_folder(root: Path, split: str) -> Path:
-    found = [path for path in visible(root) if path.is_dir() and path.name.lower() == split]
-    if len(found) != 1:
-        raise FileNotFoundError(f"{root} must hold one folder named {split}, in any letter case, but has {len(found)}")
-    return found[0]
+def _check_unused(layout: EventLayout, own: EventLayout, what: str) -> None:
+    """Refuse a setting for recordings that would not act on data whose layout is known."""
+    for name, value in asdict(layout).items():
+        if value is not None and value is not False and value != getattr(own, name):
+            raise ValueError(f"{option_for(name)} cannot act on {what}, whose layout is fixed: drop the option")
 
 
 def _spread(count: int, limit: int | None) -> np.ndarray:
@@ -109,8 +122,9 @@ def _counts(labels: Sequence[str], used: int) -> dict[str, Any]:
     return {"samples": len(labels), "used": used, "classes": dict(sorted(Counter(labels).items()))}
 
 
-def _load_shards(paths: Sequence[Path], framing: Framing, limit: int | None, source: str) -> Split:
+def _load_shards(paths: Sequence[Path], listing: Listing, framing: Framing, limit: int | None) -> Split:
     by_shard, framing = survey_shards(paths, framing)
+    _check_unused(listing.layout, EventLayout(sensor=framing.sensor), "shards")
     labels = np.concatenate(by_shard)
     wanted = np.zeros(len(labels), bool)
     wanted[_spread(len(labels), limit)] = True
@@ -118,26 +132,36 @@ def _load_shards(paths: Sequence[Path], framing: Framing, limit: int | None, sou
     settings, origin = (framing, int(wanted.sum())), str(paths[0].parent.resolve())
     frames, _ = cached_frames(origin, paths, settings, lambda: stream_shards(paths, masks, framing))
     details = {"variant": "shards", **_counts(labels.tolist(), len(frames))}
-    return Split(frames, labels[wanted], source, framing, None, details)
+    return Split(frames, labels[wanted], listing.source, framing, None, details, listing.notes)
 
 
 def _load_listing(listing: Listing, origin: str, framing: Framing, limit: int | None) -> Split:
     samples = [listing.samples[n] for n in _spread(len(listing.samples), limit)]
+    details = {**listing.details, **_counts([sample.label for sample in listing.samples], len(samples))}
+    used = replace(listing, samples=samples, details=details)
     frames, note = cached_frames(
         origin,
         [sample.path for sample in listing.samples],
-        (framing, listing.layout, [sample.window for sample in samples]),
-        lambda: stream_recordings(samples, framing, listing.layout),
+        (framing, listing.layout, listing.usual_sensor, [sample.window for sample in samples]),
+        lambda: stream_recordings(used, framing),
     )
-    details = {**listing.details, **_counts([sample.label for sample in listing.samples], len(samples))}
-    return _framed(frames, note, samples, listing.source, details)
+    filled = {sample.label for sample, events in zip(samples, note["events"], strict=True) if events}
+    if hollow := [sample for sample in samples if sample.label not in filled]:
+        raise ValueError(f"the class {hollow[0].label!r} has only recordings without events, such as {hollow[0].path}")
+    return _framed(frames, note, used, framing)
 
 
-def _framed(
-    frames: np.ndarray, note: dict[str, Any], samples: Sequence[Sample], source: str, details: dict[str, Any]
-) -> Split:
-    framing, lengths = Framing(**note["framing"]), None
+def _framed(frames: np.ndarray, note: dict[str, Any], listing: Listing, asked: Framing) -> Split:
+    def those(marks: Iterable[object]) -> list[Path]:
+        return [sample.path for sample, mark in zip(listing.samples, marks, strict=True) if mark]
+
+    framing, lengths, details = Framing(**note["framing"]), None, listing.details
+    notes = listing.notes + mention("No events are in", those(not count for count in note["events"]))
+    notes += mention(f"{sum(note['dropped']):,} stray event(s) were left out of", those(note["dropped"]))
     if framing.bin_ms:
-        lengths = np.minimum(note["needed"], frames.shape[1])
-        details = {**details, "longer_than_frames": int((lengths < note["needed"]).sum())}
-    return Split(frames, np.array([sample.label for sample in samples]), source, framing, lengths, details)
+        lengths = np.array(note["needed"])
+        longer = those(lengths > (asked.steps or frames.shape[1]))
+        details = {**details, "longer_than_frames": len(longer)}
+        notes += mention(f"Up to {frames.shape[1]:,} frames, and not {asked.steps}, are needed for", longer)
+    labels = np.array([sample.label for sample in listing.samples])
+    return Split(frames, labels, listing.source, framing, lengths, details, notes)

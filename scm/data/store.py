@@ -15,7 +15,7 @@ from typing import IO, Any
 
 import numpy as np
 
-VERSION = 1
+VERSION = 2
 BLOCK_BYTES = 2**23
 _IN_MEMORY_BYTES = 2**24
 

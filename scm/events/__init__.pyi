@@ -1,4 +1,3 @@
-from .files import find_recordings as find_recordings
 from .files import read_events as read_events
 from .files import read_recording as read_recording
 from .layout import EventLayout as EventLayout

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from ifmp_brian.requirements import require_extra
+from scm.events.jaer import chip_named, read_jaer
 from scm.events.layout import EventLayout
-from scm.events.recording import Decoded, pack, records, unwrap
+from scm.events.recording import Decoded, pack
 from scm.events.shielded import shielded
 
 MAGIC = b"#!AER-DAT"
@@ -17,14 +18,8 @@ _HEADER_END = re.compile(rb"#(End Of ASCII Header|!END-HEADER)\r?\n")
 # A DAVIS event may begin with "#" too, but its fourth byte is zero.
 _HEADER_LINES = re.compile(rb"(?:#\r\n|#(?!..\0)[^\n]*\n)*", re.DOTALL)
 _LONGEST_HEADER = 2**22
-_DVS128 = "dvs128|tmpdiff128"
-_CHIPS = {
-    "davis240|sbret[12]0|dvs240": (180, 240),
-    "davis346": (260, 346),
-    "davis(het|rgbw?)?640|dvs640|dvxplorer$": (480, 640),
-    "davis208": (192, 208),
-    f"davis128|{_DVS128}": (128, 128),
-}
+# CIFAR10-DVS's own files have rows and columns exchanged, and only their names tell them from other recordings.
+CIFAR10_DVS = re.compile(r"cifar10_[a-z]+_\d+\.aedat")
 _PACKET = struct.Struct("<hhiiiiii")
 _SPECIAL, _POLARITY, _TIMESTAMP_RESET = 0, 1, 1
 
@@ -35,6 +30,10 @@ def read_aedat(path: Path, layout: EventLayout) -> Decoded:
     if not (first.startswith(MAGIC) and first.endswith(b"\n")):
         raise ValueError(f"is cut short or is no AEDAT file: it does not start with a line such as {MAGIC.decode()}2.0")
     version = first[len(MAGIC) :].strip().decode("latin-1")
+    if layout.addresses and version in ("3.0", "3.1", "4.0"):
+        raise ValueError(f"is AEDAT {version}, whose addresses are the same for all chips: drop --addresses")
+    if layout.camera is not None and version in ("1.0", "2.0"):
+        raise ValueError(f"is AEDAT {version}, which holds one camera: drop --camera")
     if version == "4.0":
         return _read_4(path, layout)
     if version not in ("1.0", "2.0", "3.0", "3.1"):
@@ -44,39 +43,10 @@ def read_aedat(path: Path, layout: EventLayout) -> Decoded:
     start = (marked or _HEADER_LINES.match(data)).end()  # type: ignore[union-attr]
     if not marked and (version == "3.1" or re.match(rb"#(?!..\0)", data[start : start + 4], re.DOTALL)):
         raise ValueError("is cut short in its header")
-    read = _read_3 if version.startswith("3") else _read_2
-    return read(data[:start].decode("latin-1").lower(), memoryview(data)[start:], version, layout)
-
-
-def _sensor_of(chip: str) -> tuple[int, int] | None:
-    return next((size for pattern, size in _CHIPS.items() if re.search(pattern, chip)), None)
-
-
-def _read_2(header: str, body: memoryview, version: str, layout: EventLayout) -> Decoded:
-    """Addresses mean what jAER, which writes them, takes them for: x from the right and y from the bottom."""
-    raw = records(body, np.dtype([("address", ">u2" if version == "1.0" else ">u4"), ("t", ">u4")]))
-    address = raw["address"].astype(np.uint32)
-    chip = "".join(re.findall(r"aechip: *(\S+)", header)[:1]).rpartition(".")[2]
-    sensor = _sensor_of(chip)
-    if "cochlea" in chip:
-        raise ValueError(f"comes from the chip {chip!r}, which is no camera")
-    if re.search(_DVS128, chip) or (not sensor and address.max(initial=0) < 2**16):
-        sensor, kept = (128, 128), address < 2**15  # higher bits mark sync pulses
-        address, stray = address[kept], np.count_nonzero(address >> 16)
-        # ON is a clear bit in jAER and in iniVation's driver, although the format's page says the opposite.
-        x, y, p = address >> 1 & 0x7F, address >> 8, ~address & 1
-    else:
-        kept = address & 0x8000_0400 == 0  # those bits mark frame or IMU samples, and external pulses
-        address = address[kept]
-        x, y, p, stray = address >> 12 & 0x3FF, address >> 22, address >> 11 & 1, np.count_nonzero(address & 0x3FF)
-        fitting = (s for s in _CHIPS.values() if y.max(initial=0) < s[0] and x.max(initial=0) < s[1])
-        sensor = sensor or layout.sensor or next(fitting, None)
-    if 2 * stray > len(raw) or not sensor:
-        raise ValueError(f"has addresses that do not fit {f'its chip {chip!r}' if chip else 'a DVS128 or a DAVIS'}")
-    ticks = raw["t"][kept]
-    # jAER's clock runs on through the negative numbers, and other recorders' starts again after 31 bits.
-    events = pack(x, y, unwrap(ticks, 32 if ticks.max(initial=0) >> 31 else 31), p)
-    events["x"], events["y"] = sensor[1] - 1 - events["x"], sensor[0] - 1 - events["y"]
+    read = _read_3 if version.startswith("3") else read_jaer
+    events, sensor = read(data[:start].decode("latin-1").lower(), memoryview(data)[start:], version, layout)
+    if version == "2.0" and CIFAR10_DVS.fullmatch(path.name):
+        events["x"], events["y"] = events["y"].copy(), events["x"].copy()
     return events, sensor
 
 
@@ -112,11 +82,11 @@ def _read_3(header: str, body: memoryview, version: str, layout: EventLayout) ->
             origin = int(times[-1].max(initial=0))
     # A file that was logged again names its camera among the earlier sources.
     chips = re.findall(rf"#source {camera}: *(\S+)", header) + re.findall(r"#-source \d+: *(\S+)", header)
-    sensor = next(filter(None, map(_sensor_of, chips)), layout.sensor)
+    sensor = next((chip.sensor for chip in map(chip_named, chips) if chip), None)
     word = np.concatenate(words)
     events = pack(word >> 17, word >> 2 & 0x7FFF, np.concatenate(times), word >> 1 & 1)
     if version == "3.0":
-        if not sensor:
+        if not (sensor := sensor or layout.sensor):
             raise ValueError("counts rows from the bottom of a sensor that it does not name: pass --sensor")
         events["y"] = sensor[0] - 1 - events["y"]
     return events, sensor
@@ -142,7 +112,7 @@ def _read_4(path: Path, layout: EventLayout) -> Decoded:
 
 
 def _choose(cameras: Collection[int], layout: EventLayout) -> int:
-    if len(cameras) == 1:
+    if len(cameras) == 1 and layout.camera is None:
         return min(cameras)
     if not cameras:
         raise ValueError("has no stream of events")

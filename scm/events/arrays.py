@@ -4,7 +4,6 @@ import tokenize
 import zipfile
 import zlib
 from collections.abc import Mapping
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -69,9 +68,7 @@ def _decode(arrays: Mapping[str, np.ndarray], layout: EventLayout) -> Decoded:
             arrays = {name: np.asarray(field[0, 0]) for name, field in arrays.items()}
     names = list(arrays)
     if len(order := named_columns(names)) == 4:
-        names = [names[n] for n in order.values()]
-        if arrays[names[0]].dtype.kind in "iu":  # as tonic and the camera makers' libraries give them
-            layout = replace(layout, time_unit=layout.time_unit or ("us" if (arrays[names[0]] < 1e17).all() else "ns"))
+        names = [names[n] for n in sorted(order.values())]
     return _from_columns([arrays[name].ravel() for name in names], names, layout), sensor
 
 

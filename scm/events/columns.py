@@ -6,7 +6,8 @@ from itertools import permutations
 
 import numpy as np
 
-from scm.events.layout import MAX_SIDE, MICROSECONDS, EventLayout
+from scm.events.clock import in_microseconds
+from scm.events.layout import MAX_SIDE, EventLayout
 from scm.events.recording import pack
 
 _ROLES = {
@@ -30,13 +31,17 @@ _RULES = {
 
 
 def _meaning(name: str, spellings: dict[str, str]) -> str | None:
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    words = re.findall(r"[^\W\d_]+(?:'s)?", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
     return next((key for word in words for key, known in spellings.items() if word in known.split()), None)
 
 
 def role_of(name: str) -> str | None:
     """Which of t, x, y and p a name such as "Timestamp (ms)" stands for."""
     return _meaning(name, _ROLES)
+
+
+def unit_of(name: str) -> str | None:
+    return _meaning(name, _UNITS)
 
 
 def named_columns(names: Sequence[str]) -> dict[str, int]:
@@ -56,10 +61,12 @@ def events_from_columns(
 ) -> np.ndarray:
     """`names` is empty if the columns have none. `place` says where in the file a row is."""
     order = named_columns(names)
-    if len(order) < 4 and layout.columns:
+    if layout.columns:
         if len(layout.columns) != len(columns):
             raise ValueError(f"has {len(columns)} columns, but --columns {layout.columns} lists {len(layout.columns)}")
-        order = {role: layout.columns.index(role) for role in "txyp"}
+        named, order = order, {role: layout.columns.index(role) for role in "txyp"}
+        if len(named) == 4 and named != order:
+            raise ValueError(f"names its columns {list(names)}, but --columns says {layout.columns}: drop the option")
     elif len(order) < 4:
         order = _infer_order(columns, order)
     for role, n in order.items():
@@ -67,9 +74,10 @@ def events_from_columns(
             row = int(np.argmax(misfits))
             raise ValueError(f"{place(row)}, column {n + 1}: {columns[n][row]} is not {_RULES[role]}")
     t, x, y, p = (columns[order[role]] for role in "txyp")
-    unit = (_meaning(names[order["t"]], _UNITS) if names else None) or layout.time_unit
-    unit = unit or _infer_unit(t, (int(x.max(initial=0)) + 1) * (int(y.max(initial=0)) + 1))
-    return pack(x, y, _microseconds(t, unit), p > 0)
+    pixels = (int(x.max(initial=0)) + 1) * (int(y.max(initial=0)) + 1)
+    return pack(
+        x, y, in_microseconds(t, unit_of(names[order["t"]]) if names else None, layout.time_unit, pixels), p > 0
+    )
 
 
 def _misfits(role: str, values: np.ndarray) -> np.ndarray:
@@ -100,32 +108,3 @@ def _infer_order(columns: Sequence[np.ndarray], named: dict[str, int]) -> dict[s
         options = " or ".join("".join(sorted(order, key=order.__getitem__)) for order in orders) or "such as txyp"
         raise ValueError(f"does not show which column is which: pass --columns {options}")
     return orders[0]
-
-
-def _infer_unit(t: np.ndarray, pixels: int) -> str:
-    """Whole numbers are µs and fractions are seconds, unless the values make that doubtful."""
-    if len(t) == 0 or (span := float(t.max()) - float(t.min())) == 0:
-        return "ns" if len(t) and t[0] > 1e17 else "us"
-    first, many = float(t.min()), len(t) >= 1000
-    if t.dtype.kind != "f" or (t == np.floor(t)).all():
-        if first > 1e14:  # a date
-            return "ns" if first > 1e17 else "us"
-        rate = len(t) / span * 1e6  # events a second, if these are µs
-        crowded, sparse = rate > max(2e6, 300 * pixels), rate < 100 and span > 6e7
-        if not (1e12 < first < 4e12 or (many and (crowded or sparse))):
-            return "us"
-    else:
-        # Cameras tick in µs, so milliseconds have three decimals at most.
-        thousandths = t.astype(np.float64) * 1000
-        finer = (np.abs(thousandths - np.round(thousandths)) > 2 * np.finfo(t.dtype).eps * np.abs(thousandths)).any()
-        if 1e9 < first < 4e9 or (finer and span <= max(10, len(t) / 1000)):
-            return "s"
-    raise ValueError(f"does not show the unit of its times, {t.min()} to {t.max()}: pass --time-unit s, ms, us or ns")
-
-
-def _microseconds(t: np.ndarray, unit: str) -> np.ndarray:
-    if len(t) and max(-float(t.min()), float(t.max())) * MICROSECONDS[unit] >= 2**62:
-        raise ValueError(f"has times up to {t.max()} {unit}, which is too large: check --time-unit")
-    if t.dtype.kind == "f":
-        return np.round(t.astype(np.float64) * MICROSECONDS[unit])
-    return t // np.uint16(1000) if unit == "ns" else t.astype(np.int64) * int(MICROSECONDS[unit])

@@ -3,7 +3,8 @@
 import numpy as np
 from numba import njit
 
-from scm.events.recording import EVENT, unwrap
+from scm.events.clock import unwrap
+from scm.events.recording import EVENT
 
 _ROW, _PIXEL, _VECTOR_START, _VECTOR_12, _VECTOR_8, _TIME_LOW, _TIME_HIGH = 0x0, 0x2, 0x3, 0x4, 0x5, 0x6, 0x8
 

@@ -1,22 +1,25 @@
-"""Find recordings, and read one in whichever format it has."""
+"""Read a recording in whichever format it has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from numpy import ndarray
 
 from scm.events.aedat import MAGIC, read_aedat
 from scm.events.arrays import read_mat, read_numpy
-from scm.events.layout import MAX_SIDE, EventLayout, checked_size
+from scm.events.clock import OpenTimeUnit, check_unit, without_strays
+from scm.events.layout import MAX_SIDE, EventLayout, checked_size, option_for, size_text
 from scm.events.nmnist import read_bin
 from scm.events.prophesee import read_prophesee
-from scm.events.recording import Decoded, Recording, check_inside, in_time_order
-from scm.events.text import holds_events, read_text
+from scm.events.recording import Decoded, Recording, check_inside, without_glitches
+from scm.events.text import read_text
 
 MAX_FILE_BYTES = 2**32
 
 Decoder = Callable[[Path, EventLayout], Decoded]
-_DECODERS: dict[str, Decoder] = {
+DECODERS: dict[str, Decoder] = {
     **dict.fromkeys((".aedat", ".aedat2", ".aedat3", ".aedat4"), read_aedat),
     **dict.fromkeys((".dat", ".raw"), read_prophesee),
     ".bin": read_bin,
@@ -24,9 +27,9 @@ _DECODERS: dict[str, Decoder] = {
     ".mat": read_mat,
     **dict.fromkeys((".csv", ".tsv", ".txt"), read_text),
 }
-# Recordings too, which must be refused rather than passed over as stray files.
-_UNREADABLE = (".h5", ".hdf5", ".es", ".bag")
-_LABEL_FILES = ("_bbox.npy", "_labels.csv")
+_OF_COLUMNS = (read_numpy, read_mat, read_text)
+# The options that only some formats have a use for.
+_NEEDED_BY = {"columns": _OF_COLUMNS, "time_unit": _OF_COLUMNS, "camera": (read_aedat,), "addresses": (read_aedat,)}
 
 
 def _decoder(path: Path) -> Decoder:
@@ -35,32 +38,43 @@ def _decoder(path: Path) -> Decoder:
     with path.open("rb") as file:
         if file.read(len(MAGIC)) == MAGIC:  # jAER once wrote .dat
             return read_aedat
-    if path.suffix.lower() not in _DECODERS:
-        raise ValueError(f"is in no format that can be read; those end in {', '.join(_DECODERS)}")
-    return _DECODERS[path.suffix.lower()]
-
-
-def _is_recording(path: Path) -> bool | None:
-    suffix = path.suffix.lower()
-    if path.name.endswith(_LABEL_FILES):
-        return False
-    return holds_events(path) if _DECODERS.get(suffix) is read_text else suffix in (*_DECODERS, *_UNREADABLE)
+    if path.suffix.lower() not in DECODERS:
+        raise ValueError(f"is in no format that can be read; those end in {', '.join(DECODERS)}")
+    return DECODERS[path.suffix.lower()]
 
 
 def read_recording(path: str | Path, layout: EventLayout | None = None) -> Recording:
     """A recording's events and its sensor's size. `layout` settles what the file leaves open."""
     path, layout = Path(path), layout or EventLayout()
     try:
-        events, sensor = _decoder(path)(path, layout)
-        sensor = checked_size("its sensor", sensor) or layout.sensor
-        check_inside(events, sensor or (MAX_SIDE, MAX_SIDE))
+        return _read(path, layout)
     except ValueError as error:
-        joint = ": " if str(error).startswith(("line ", "event ", "its ")) else " "
-        raise ValueError(f"{path}{joint}{error}") from error
+        message = f"{path}{': ' if str(error).startswith(('line ', 'event ', 'its ')) else ' '}{error}"
+        raise (
+            OpenTimeUnit(message, error.stand_in) if isinstance(error, OpenTimeUnit) else ValueError(message)
+        ) from error
     except MemoryError:
         raise ValueError(f"{path} does not fit in memory: cut it into shorter recordings") from None
+
+
+def _read(path: Path, layout: EventLayout) -> Recording:
+    decode = _decoder(path)
+    for field, decoders in _NEEDED_BY.items():
+        if decode not in decoders and (value := getattr(layout, field)) is not None:
+            if field != "time_unit":
+                raise ValueError(f"is in a format that has no use for {option_for(field)}: drop the option")
+            check_unit("us", value)
+    decoded, stated = decode(path, layout)
+    stated, events = checked_size("its sensor", stated), decoded
+    if stated and layout.sensor not in (None, stated):
+        raise ValueError(f"comes from a {size_text(stated)} sensor, but --sensor says otherwise: drop the option")
+    if stated and decode is read_prophesee:  # whose maker's decoder drops them too
+        events = without_glitches(events, stated)
+    sensor = stated or layout.sensor
+    check_inside(events, sensor or (MAX_SIDE, MAX_SIDE))
+    events = without_strays(events, layout.drop_strays)
     height, width = sensor or (int(events[axis].max(initial=-1)) + 1 for axis in "yx")
-    return Recording(in_time_order(events), width, height, stated=sensor is not None)
+    return Recording(events, width, height, stated=sensor is not None, dropped=len(decoded) - len(events))
 
 
 def read_events(path: str | Path, layout: EventLayout | None = None) -> ndarray:
@@ -68,21 +82,12 @@ def read_events(path: str | Path, layout: EventLayout | None = None) -> ndarray:
     return read_recording(path, layout).events
 
 
-def visible(folder: Path) -> list[Path]:
-    """A folder's entries, without those that macOS, Jupyter and Office leave."""
-    names = sorted(path.name for path in folder.iterdir())
-    return [folder / name for name in names if not name.startswith((".", "~$", "__MACOSX"))]
-
-
-def find_recordings(folder: Path) -> list[Path]:
-    """The recordings in and below `folder`, in order of name."""
-    verdicts = {path: path.is_dir() or _is_recording(path) for path in visible(folder)}
-    suffixes = {path.suffix for path, verdict in verdicts.items() if verdict}
-    found = []
-    for path, verdict in verdicts.items():
-        if not path.is_dir():
-            # A blank text file is an empty recording only among others of its kind.
-            found += [path] if verdict or (verdict is None and path.suffix in suffixes) else []
-        elif not folder.resolve().is_relative_to(path.resolve()):  # a link may lead back up
-            found += find_recordings(path)
-    return found
+def layouts_by_suffix(suffixes: Collection[str], layout: EventLayout) -> dict[str, EventLayout]:
+    """For files of several formats. An option goes to those that have a use for it or, if none has, to all."""
+    layouts = dict.fromkeys(suffixes, layout)
+    for field, decoders in _NEEDED_BY.items():
+        others = [suffix for suffix in suffixes if DECODERS.get(suffix.lower()) not in decoders]
+        unset: dict[str, Any] = {field: None}
+        for suffix in others if len(others) < len(suffixes) else ():
+            layouts[suffix] = replace(layouts[suffix], **unset)
+    return layouts

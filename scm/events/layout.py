@@ -7,16 +7,19 @@ from ifmp_brian.validation import check_choice, check_count
 
 MICROSECONDS = {"s": 1e6, "ms": 1e3, "us": 1.0, "ns": 1e-3}
 MAX_SIDE = 8192
+ADDRESSES = ("dvs128", "davis", "dvxplorer", "dvs640")
 
 
 @dataclass(frozen=True)
 class EventLayout:
-    """Each field counts only where a file does not settle the matter itself."""
+    """A field that contradicts a file, or has no meaning for its format, is refused."""
 
     columns: str | None = None  # the order of unnamed columns, such as "txyp"; "_" skips one
     time_unit: str | None = None  # of text and NumPy files: "s", "ms", "us" or "ns"
     sensor: tuple[int, int] | None = None  # (height, width)
     camera: int | None = None  # the stream to read, of an AEDAT file with several
+    addresses: str | None = None  # whose bit layout an AEDAT 2 file has, if it names no known chip; one of ADDRESSES
+    drop_strays: bool = False  # leave out the few events whose times lie far from all others
 
     def __post_init__(self) -> None:
         if self.columns is not None:
@@ -26,9 +29,15 @@ class EventLayout:
             object.__setattr__(self, "columns", letters)
         if self.time_unit is not None:
             check_choice("time_unit", self.time_unit, MICROSECONDS)
+        if self.addresses is not None:
+            check_choice("addresses", self.addresses, ADDRESSES)
         if self.camera is not None:
             check_count("camera", self.camera, least=0)
         object.__setattr__(self, "sensor", checked_size("sensor", self.sensor))
+
+
+def option_for(field: str) -> str:
+    return "--" + field.replace("_", "-")
 
 
 def checked_size(name: str, size: Any) -> tuple[int, int] | None:

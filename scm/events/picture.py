@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from ifmp_brian.storage import replacing
+from ifmp_brian.figure_file import save_figure
 from scm.events.recording import Recording
 
 _PANELS, _RATE_BINS, _MOST_PIXELS = 4, 100, 320
@@ -48,5 +48,4 @@ def save_picture(recording: Recording, title: str, path: Path) -> None:
         ax = plot_events(figure.add_subplot(grid[0, n]), part, recording.height, recording.width)
         ax.set(title=f"{edges[n] / 1e6:.3g} to {edges[n + 1] / 1e6:.3g} s", xlabel="x", ylabel="" if n else "y")
     plot_event_rate(figure.add_subplot(grid[1, :]), recording)
-    with replacing(path) as draft:
-        figure.savefig(draft, format=path.suffix[1:].lower() or "png", dpi=120)
+    save_figure(figure, path, dpi=120)

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from scm.events.clock import unwrap
 from scm.events.layout import EventLayout
-from scm.events.recording import Decoded, pack, records, unwrap
+from scm.events.recording import Decoded, pack, records, without_glitches
 
 # Events may begin with "%" too, but not with a line of text.
 _HEADER = re.compile(rb"(?:(?!% end\r?\n)%(?:[ -~]{3}[^\0-\x08\n]*\n|[ -~]{0,2}\r?\n(?=%)))*(?:% end\r?\n)?")
@@ -31,7 +32,7 @@ def read_prophesee(path: Path, layout: EventLayout) -> Decoded:
         events = _decode_dat(header, body)
     else:
         events = _decode_raw(stated[1].removesuffix(".0") if stated else None, body)
-    return events, _stated_sensor(header) or layout.sensor or _plugin_sensor(header, events)
+    return events, _stated_sensor(header) or (None if layout.sensor else _plugin_sensor(header, events))
 
 
 def _stated_sensor(header: str) -> tuple[int, int] | None:
@@ -45,7 +46,8 @@ def _plugin_sensor(header: str, events: np.ndarray) -> tuple[int, int] | None:
     """Older headers name only the driver. Converters name one too, so the events must bear it out."""
     for plugin, (height, width) in _PLUGINS.items():
         if re.search(rf"plugin_name.*({plugin})", header):
-            reach = max(events["y"].max(initial=0) / height, events["x"].max(initial=0) / width)
+            kept = without_glitches(events, (height, width))
+            reach = max(kept["y"].max(initial=0) / height, kept["x"].max(initial=0) / width)
             return (height, width) if 0.5 <= reach < 1 else None
     return None
 

@@ -19,6 +19,7 @@ class Recording:
     width: int
     height: int
     stated: bool  # whether the size is the sensor's own, and not merely what the events need
+    dropped: int = 0  # events left out: stray times, and those that a camera placed beyond its own sensor
 
     @property
     def duration_us(self) -> int:
@@ -31,29 +32,26 @@ def pack(x: ArrayLike, y: ArrayLike, t: ArrayLike, p: ArrayLike) -> np.ndarray:
     return events
 
 
-def in_time_order(events: np.ndarray) -> np.ndarray:
-    times = events["t"]
-    return events if (times[1:] >= times[:-1]).all() else events[np.argsort(times, kind="stable")]
-
-
-def unwrap(ticks: np.ndarray, bits: int) -> np.ndarray:
-    """The readings of a counter of `bits` bits that starts again at 0. Small steps back stay steps back."""
-    ticks = ticks.astype(np.int64)
-    steps, period = np.diff(ticks), 1 << bits
-    if (wraps := steps < -period // 2).any():
-        late = (steps > period - period // 256) & (np.cumsum(wraps) > 0)  # from before the wrap, but after it in order
-        ticks[1:] += (np.cumsum(wraps) - np.cumsum(late)) * period
-    return ticks
-
-
 def records(data: bytes | memoryview, dtype: np.dtype) -> np.ndarray:
     if len(data) % dtype.itemsize:
         raise ValueError(f"is cut short or damaged: its events take {dtype.itemsize} bytes, and it has {len(data):,}")
     return np.frombuffer(data, dtype)
 
 
-def check_inside(events: np.ndarray, sensor: tuple[int, int]) -> None:
+def on_sensor(events: np.ndarray, sensor: tuple[int, int]) -> np.ndarray:
     x, y = events["x"], events["y"]
-    if not (inside := (x >= 0) & (x < sensor[1]) & (y >= 0) & (y < sensor[0])).all():
+    return (x >= 0) & (x < sensor[1]) & (y >= 0) & (y < sensor[0])
+
+
+def check_inside(events: np.ndarray, sensor: tuple[int, int]) -> None:
+    if not (inside := on_sensor(events, sensor)).all():
         at = np.argmin(inside)
-        raise ValueError(f"event {at} at x={x[at]}, y={y[at]} lies outside the {size_text(sensor)} sensor")
+        x, y = events["x"][at], events["y"][at]
+        raise ValueError(f"event {at} at x={x}, y={y} lies outside the {size_text(sensor)} sensor")
+
+
+def without_glitches(events: np.ndarray, sensor: tuple[int, int]) -> np.ndarray:
+    """Without the odd event that a camera places beyond its sensor. More than that mean another sensor, and stay."""
+    inside = on_sensor(events, sensor)
+    glitches = len(events) - np.count_nonzero(inside)
+    return events[inside] if 0 < glitches <= max(len(events) // 100, len(events) > 1) else events

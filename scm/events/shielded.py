@@ -13,6 +13,8 @@ Result = TypeVar("Result")
 
 def shielded(decode: Callable[[], Result]) -> Result:
     """The result of `decode()`, or its exception, or a ValueError if it crashes. Import its modules first."""
+    if not hasattr(os, "fork"):
+        return decode()
     reading, writing = os.pipe()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # about other threads' locks, which a decoder never takes

@@ -5,14 +5,15 @@ import re
 import warnings
 from array import array
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from itertools import islice, zip_longest
 from pathlib import Path
 
 import numpy as np
 
 from ifmp_brian.numerals import NumberError, looks_numeric, parse_numbers
-from scm.events.columns import events_from_columns, named_columns, role_of
+from scm.events.clock import check_unit
+from scm.events.columns import events_from_columns, named_columns, role_of, unit_of
 from scm.events.layout import EventLayout
 from scm.events.recording import EVENT, Decoded
 
@@ -22,6 +23,12 @@ _POLARITIES = {"true": "1", "on": "1", "false": "0", "off": "0"}
 _HEADER_WITHIN = 100
 # "240 180" heads the files of E2VID, and "%geometry:1280,720" those of Metavision.
 _SIZE_LINE = re.compile(r"(?:%\s*geometry[: ]+)?([1-9]\d*)[ ,;x\t]+([1-9]\d*)[,;\t]*")
+# A column as a sentence lists it: "time (float s)", "timestamp in ms", "x coordinate".
+_REMARK = r"(?: *\([^)]*\)| *\[[^]]*]| +(?:are |is )?in \w+| (?:coordinate|address|position)\b)*"
+_TIME = rf"\b(?:t|ts|times?|timestamps?)\b{_REMARK}"
+_LISTED = rf"({_TIME}|\b(?:x|y|p|pol|polarity)\b{_REMARK})"
+_LISTING = re.compile(r"[ ,;\t]+(?:and )?(?:the )?".join([_LISTED] * 4), re.IGNORECASE)
+_UNIT_NOTE = re.compile(rf"[#%/ ]*(?:(?:all|the|event) )*({_TIME})", re.IGNORECASE)
 
 
 @dataclass
@@ -33,6 +40,8 @@ class _Head:
     first: int = 0  # the line of the first event, from 1; 0 if there is none
     delimiter: str = ","
     titled: bool = False
+    remarks: list[str] = field(default_factory=list)  # comments and titles
+    unit: str | None = None  # of time, from a remark such as "timestamps are in ms"
 
 
 def _lines(path: Path, start: int = 1) -> Iterator[tuple[int, str]]:
@@ -67,10 +76,13 @@ def _read_head(path: Path) -> _Head:
             if not head.names:
                 head.sensor = int(size[2]), int(size[1])
                 continue
-        elif names := next(filter(_is_header, rows.values()), None):
-            head.names = names
+        elif _COMMENT.match(line):
+            head.remarks.append(bare)
             continue
-        if _COMMENT.match(line):
+        elif names := next(filter(_is_header, rows.values()), None):
+            if len(names) > 4 and names is rows[" "]:  # perhaps a sentence
+                head.remarks.append(bare)
+            head.names = names
             continue
         if head.names and not re.search(r"\d", line):  # a row of units
             units = max(rows.values(), key=len)[: len(head.names)]
@@ -81,9 +93,33 @@ def _read_head(path: Path) -> _Head:
         # A damaged first event must not pass for a title.
         if head.names or numbers[delimiter] >= max(3, 0.7 * len(rows[delimiter])):
             head.first, head.delimiter = number, delimiter
+            head.names, head.unit = _names(head, len(rows[delimiter])), _remarked_unit(head.remarks)
             break
         head.titled = True
+        head.remarks.append(bare)
     return head
+
+
+def _names(head: _Head, width: int) -> list[str]:
+    """The header. A remark stands in for it only if it lists as many columns as the events have."""
+    names, remarks = head.names, head.remarks
+    if not names or (len(names) > width and any(_cells(remark, " ") == names for remark in remarks)):
+        return next(filter(None, (_listed_in(remark, width) for remark in reversed(remarks))), [])
+    return names
+
+
+def _remarked_unit(remarks: list[str]) -> str | None:
+    """A remark with a number, such as "time (s): 12", is about something else."""
+    notes = (match[1] for match in map(_UNIT_NOTE.match, remarks) if match and not re.search(r"\d", match.string))
+    return next(filter(None, map(unit_of, notes)), None)
+
+
+def _listed_in(remark: str, width: int) -> list[str]:
+    if width == 4 and (match := _LISTING.search(remark)) and len(set(map(role_of, match.groups()))) == 4:
+        return list(match.groups())
+    plain = re.sub(r"\([^)]*\)", lambda aside: aside[0].replace(",", " "), remark)
+    rows = (_cells(text, delimiter) for text in (plain.partition(":")[2], plain) for delimiter in _DELIMITERS)
+    return next((row for row in rows if len(row) == width and len(named_columns(row)) >= 3 + (width > 4)), [])
 
 
 def _is_header(cells: list[str]) -> bool:
@@ -110,8 +146,6 @@ def read_text(path: Path, layout: EventLayout) -> Decoded:
             raise ValueError(f"has no line of t, x, y and p among its first {_HEADER_WITHIN}, in UTF-8 text")
         return np.empty(0, EVENT), head.sensor
     width, names = len(_cells(next(_lines(path, head.first))[1], head.delimiter)), head.names
-    if width == 4 and len(names) > 4 and len(roles := list(filter(role_of, names))) == 4 and names[0].endswith(":"):
-        names = roles  # as in "# columns: t x y p"
     width = len(names) or max(width, 4)
     used = sorted(order.values()) if len(order := named_columns(names)) == 4 else list(range(width))
     table = _parse_plain(path, head, width)
@@ -120,7 +154,8 @@ def read_text(path: Path, layout: EventLayout) -> Decoded:
     def place(row: int) -> str:
         return f"line {next(islice(_rows(path, head), row, None))[0]}"
 
-    events = events_from_columns(columns, names, layout, place)
+    check_unit(head.unit, layout.time_unit)
+    events = events_from_columns(columns, names, replace(layout, time_unit=head.unit or layout.time_unit), place)
     _check_times(path, events["t"])
     faery = re.search(r"x@(\d+) y@(\d+)", " ".join(names))
     return events, (int(faery[2]), int(faery[1])) if faery else head.sensor

@@ -12,10 +12,10 @@ from ifmp_brian.storage import open_archive, write_archive
 from ifmp_brian.validation import check_count
 from scm.mapped import release_pages
 from scm.network.layers import Connection, Layer, Shape
-from scm.run_folder import MODEL_FILE
+from scm.run_folder import MODEL_FILE, MODEL_KIND
 
 MAX_NEURONS = 100_000_000
-_KIND, _VERSION = "scm network", 2
+_KIND, _VERSION = MODEL_KIND, 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +106,10 @@ class SpikingNetwork:
         with open_archive(path, _KIND, _VERSION) as (header, arrays):
             layers = tuple(_restore(Layer, kept, f"_{n}", arrays) for n, kept in enumerate(header["layers"]))
             shape, classes = header["input_shape"], tuple(header["classes"])
-            return cls(shape, header["steps"], layers, classes, header["provenance"], header.get("output"))
+            # Format 1 knew only one way to cut frames, and so did not record it.
+            known = {"framing": {"steps": header["steps"], "by": "time"}} if header["version"] == 1 else {}
+            provenance = known | header["provenance"]
+            return cls(shape, header["steps"], layers, classes, provenance, header.get("output"))
 
 
 def as_shape(sizes: Any) -> Shape:

@@ -9,16 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from ifmp_brian.storage import check_destination, replacing
+from ifmp_brian.destinations import check_destination
+from ifmp_brian.storage import replacing
 from ifmp_brian.validation import check_number
 from scm.network.description import SpikingNetwork
 from scm.network.layers import Connection, Layer
-from scm.network.nir_import import DEFAULT_DT, FACTS, nir
+from scm.network.nir_import import FACTS, is_our_graph, nir
+
+DEFAULT_DT = 1e-3
 
 
 def to_nir(network: SpikingNetwork, dt: float | None = None) -> nir.NIRGraph:
     """The graph that fires the same spikes at steps of `dt` seconds: by default the imported graph's, or 1 ms."""
-    dt = network.provenance.get("dt", DEFAULT_DT) if dt is None else dt
+    dt = (network.provenance.get("dt") or DEFAULT_DT) if dt is None else dt
     check_number("dt", dt)
     writer = _Writer(network, dt)
     for number in range(1, len(network.layers) + 1):
@@ -32,7 +35,7 @@ def to_nir(network: SpikingNetwork, dt: float | None = None) -> nir.NIRGraph:
 
 
 def export_nir(network: SpikingNetwork, path: str | Path, dt: float | None = None, *, force: bool = False) -> None:
-    check_destination(Path(path), force, folder=False)
+    check_destination(Path(path), force, is_our_graph, "a graph")
     # HDF5 reports a full disk badly or not at all, so it writes to memory.
     nir.write(data := io.BytesIO(), to_nir(network, dt))
     with replacing(Path(path)) as draft:

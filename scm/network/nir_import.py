@@ -4,24 +4,27 @@ import json
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from ifmp_brian.requirements import require_extra
-from ifmp_brian.validation import check_count, check_number
+from ifmp_brian.validation import check_count, check_given, check_number
 from scm.network import graph
 from scm.network.description import SpikingNetwork, as_shape
 from scm.network.graph import Node, per_neuron
 from scm.network.lowering import lower
-from scm.network.nir_neurons import implied_step, neurons
+from scm.network.nir_neurons import implied_step, known_step, neurons
 
 require_extra("dvs", "nir")
 
+import h5py  # noqa: E402
 import nir  # noqa: E402
+from nir.serialization import hdf2dict  # noqa: E402
 
-DEFAULT_DT = 1e-3
+_NOMINAL_DT = 1e-4  # snnTorch and SpikingJelly write this, however long their frames were
 _AXES = {"Conv1d": 2, "Conv2d": 3, "SumPool2d": 3, "AvgPool2d": 3}
 FACTS = "scm"  # the key of a graph's metadata under which our export keeps, as JSON, what NIR has no place for
 
@@ -32,21 +35,23 @@ def from_nir(
     classes: Sequence[Any] | None = None,
     *,
     subtract: bool = False,
-    default_dt: float = DEFAULT_DT,
 ) -> SpikingNetwork:
-    """The network of a NIR graph or file, for steps of `dt` seconds: by default those that the graph shows, if any.
+    """The network of a NIR graph or file, for steps of `dt` seconds: by default those that the graph shows.
 
+    A graph whose spikes depend on a step that it does not show needs `dt`.
     With `subtract`, spikes subtract the threshold. Tools that train so export a reset to 0, as NIR has no other.
     """
     whole = source if isinstance(source, nir.NIRGraph) else _read(Path(source))
     facts, (nodes, edges) = json.loads(whole.metadata.get(FACTS, "{}")), _flattened(whole, "")
-    dt = (facts.get("dt") or implied_step(nodes.values()) or default_dt) if dt is None else dt
-    check_number("dt", dt)
+    check_given(check_number, dt=dt)
+    shown = None if facts else implied_step(nodes.values())
+    frame_length = dt or (None if shown in (_NOMINAL_DT, 1) else shown)  # a step of 1 means that time is in steps
+    dt = dt or facts.get("dt") or shown
     start, end = _only(whole, nir.Input), _only(whole, nir.Output)
     order, loops = _ordered(start, edges)
     if end not in order:
         raise ValueError(f"no edges lead from {start} to {end}")
-    sizes = np.ravel(nodes[start].output_type["output"])
+    sizes = np.ravel(nodes[start].input_type["input"])
     axes = max(_AXES.get(type(nodes[key]).__name__, 1) for key in order)
     while len(sizes) > axes and sizes[0] == 1:
         sizes = sizes[1:]  # some tools keep the axes of time and batch
@@ -64,11 +69,11 @@ def from_nir(
     instant = [(a, b) for a, b in edges if a in made and made[a].kind != "delay"]
     for a, b in loops:
         explicit = (a, b) not in instant or a not in _ordered(b, instant)[0]
-        back = made[a] if explicit else Node("delay", made[a].name, made[a].shape, [made[a]])
+        back = made[a] if explicit else _from_last_step(made[a], {totals[key]: None for _, key in loops})
         totals[b].inputs.append(graph.reshape(totals[b].name, back, totals[b].shape))
     if strays := [a for a, b in edges if b in made and a not in made and not isinstance(nodes[a], nir.Input)]:
         raise ValueError(f"{strays[0]} cannot be imported: no edges lead to it from {start}")
-    provenance = facts.get("provenance", {}) | {"dt": dt}
+    provenance = facts.get("provenance", {}) | {"dt": dt} | ({"frame_seconds": frame_length} if frame_length else {})
     return lower(made[start], made[end], facts.get("steps"), classes or facts.get("classes"), **provenance)
 
 
@@ -76,10 +81,40 @@ def _read(path: Path) -> nir.NIRGraph:
     if not path.is_file():
         raise FileNotFoundError(f"{path} does not exist")
     try:
-        # NIR's own check gets the shapes of grouped and non-square convolutions wrong.
-        return nir.read(path, type_check=False)
+        with h5py.File(path, "r") as file:
+            return nir.dict2NIRNode(_unchecked(hdf2dict(file["node"])))
     except (OSError, LookupError, TypeError, ValueError, AssertionError, AttributeError) as error:
         raise ValueError(f"{path} is not a readable NIR graph, or is cut short: {error}") from error
+
+
+def _unchecked(node: dict[str, Any]) -> dict[str, Any]:
+    """NIR's own check gets grouped and non-square convolutions wrong, and `nir.read` lifts it at the top only."""
+    if node["type"] != "NIRGraph":
+        return node
+    return node | {"type_check": False, "nodes": {key: _unchecked(inner) for key, inner in node["nodes"].items()}}
+
+
+def is_our_graph(path: Path) -> bool:
+    try:
+        with h5py.File(path, "r") as file:
+            return f"node/metadata/{FACTS}" in file
+    except OSError:
+        return False
+
+
+def _from_last_step(node: Node, made: dict[Node, Node | None]) -> Node:
+    """`node`, computed from the spikes of the step before. A bias on the way from them acts from the first step.
+
+    `made` holds what is done already, and None for the nodes that a loop leads into, which are delayed whole.
+    """
+    if done := made.get(node):
+        return done
+    if node in made or node.kind in ("input", "neurons", "delay"):
+        done = Node("delay", node.name, node.shape, [node])
+    else:
+        done = replace(node, inputs=[_from_last_step(source, made) for source in node.inputs])
+    made[node] = done
+    return done
 
 
 def _only(whole: nir.NIRGraph, kind: type) -> str:
@@ -126,7 +161,7 @@ def _ordered(start: str, edges: list[tuple[str, str]]) -> tuple[list[str], list[
     return order, loops
 
 
-def _node(name: str, node: Any, x: Node, dt: float, subtract: bool) -> Node:
+def _node(name: str, node: Any, x: Node, dt: float | None, subtract: bool) -> Node:
     match type(node).__name__:
         case "Input" | "Output" | "Identity":
             return x
@@ -144,7 +179,7 @@ def _node(name: str, node: Any, x: Node, dt: float, subtract: bool) -> Node:
         case "Scale":
             return graph.scale(name, x, node.scale)
         case "Delay":
-            steps = np.asarray(node.delay, np.float64) / dt
+            steps = np.asarray(node.delay, np.float64) / known_step(dt)
             if not np.allclose(steps, count := round(steps.flat[0]), atol=1e-4):
                 raise ValueError(f"its delays must all be the same whole number of steps of {dt} s")
             check_count("its delay in steps", count, least=0, most=64)

@@ -1,6 +1,5 @@
 """The training runs behind the paper's Tables 2 and 3, with the warm starts of its §4.2."""
 
-import hashlib
 import json
 from collections.abc import Callable
 from dataclasses import asdict, replace
@@ -14,9 +13,11 @@ from scm.data import Split
 from scm.evaluation import class_numbers
 from scm.protocol.readouts import compare_readouts
 from scm.recipe import Recipe
+from scm.run_folder import SCORES_FILE, SCORES_KIND
 from scm.scores import Scores
+from scm.stage1.identity import hash_of
 from scm.stage1.team import Team, assemble
-from scm.stage1.trained import TrainedBackbone, hold_out, train_backbone
+from scm.stage1.trained import TrainedBackbone, hold_out, number_classes, train_backbone
 
 # Each (method, loss), and the loss whose surrogate-trained weights it starts from.
 STARTS = {
@@ -25,7 +26,7 @@ STARTS = {
     **{(method, loss): loss for method in ("rewiring", "dspike") for loss in ("ce", "mse", "tet")},
 }
 Results = dict[tuple[str, str], list[dict[str, Scores]]]  # for each (method, loss) and seed, by readout
-_KIND, _VERSION = "scm scores", 1
+_KIND, _VERSION = SCORES_KIND, 1
 
 
 def protocol_backbone(
@@ -57,8 +58,8 @@ def run_protocol(
 ) -> Results:
     """Train each of `STARTS` for `runs` seeds, and score its readouts on `test`. Finished work in `folder` is kept."""
     check_count("runs", runs)
-    classes, targets = np.unique(np.asarray(split.labels, dtype=str), return_inverse=True)
-    class_numbers(tuple(classes), test)
+    classes, targets = number_classes(split)
+    class_numbers(classes, test)
     results: Results = {key: [] for key in STARTS}
     with assemble(device) as team:
         if len(hold_out(targets, recipe.validation)[1]) < team.size:
@@ -81,13 +82,8 @@ def run_protocol(
 
 
 def _scored(trained: TrainedBackbone, test: Split, folder: Path, team: Team) -> dict[str, Scores]:
-    path, targets = folder / "scores.json", class_numbers(trained.classes, test)
-    sampled = np.ascontiguousarray(test.frames[:: len(targets) // 256 + 1])
-    stamp = {
-        "kind": _KIND,
-        "version": _VERSION,
-        "of": hashlib.sha256(b"".join(map(bytes, (trained.head[0], targets, sampled)))).hexdigest(),
-    }
+    path, targets = folder / SCORES_FILE, class_numbers(trained.classes, test)
+    stamp = {"kind": _KIND, "version": _VERSION, "of": hash_of(trained.head[0], targets, test.frames)}
     stored = team.gather(json.loads(path.read_text()) if path.exists() else {})[0]
     if stamp.items() <= stored.items():
         return {name: Scores(**values) for name, values in stored["scores"].items()}

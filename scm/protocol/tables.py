@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ifmp_brian.destinations import check_destination, opening
 from ifmp_brian.storage import replacing
 from scm.protocol.readouts import READOUTS
 from scm.protocol.runs import Results
@@ -18,6 +19,10 @@ _TABLES = {
 def mean_and_sd(shares: Sequence[float]) -> str:
     """In percent, with the sample standard deviation if there are several."""
     return f"{100 * np.mean(shares):.2f}" + (f" ± {100 * np.std(shares, ddof=1):.2f}" if len(shares) > 1 else "")
+
+
+def _is_table(path: Path) -> bool:
+    return opening(path).startswith(f"# {_TABLES[path.name][0]}".encode())
 
 
 def write_tables(results: Results, folder: str | Path, caption: str = "") -> str:
@@ -45,6 +50,7 @@ def write_tables(results: Results, folder: str | Path, caption: str = "") -> str
                 cells = (mean_and_sd([getattr(run[readout], metric) for run in runs]) for readout in shown)
                 lines.append(f"| {method} | {loss} | " + " | ".join(cells) + " |")
         texts.append("\n".join(lines) + "\n")
+        check_destination(Path(folder, name), True, _is_table, "a table")
         with replacing(Path(folder, name)) as draft:
             draft.write_text(texts[-1], encoding="utf-8")
     return "\n".join(texts)

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 
-from scm.deep import Tensor, nn, torch
+from scm.deep import Tensor, checkpoint, nn, torch
 from scm.stage1.fused import TYPES, fire_fused
 from scm.stage1.neurons import ParametricLIF
 
@@ -14,6 +14,8 @@ def _each_step(operation: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
 
 class Stage(nn.Module):
     """Convolution, batch norm and neurons. A `dense` stage's kernel covers its input."""
+
+    recomputes = False  # whether the backward pass works the membranes out again, as the CPU's always does
 
     def __init__(self, inputs: int, outputs: int, kernel: int | tuple[int, int], stride: int, learn: bool) -> None:
         super().__init__()
@@ -30,7 +32,10 @@ class Stage(nn.Module):
             current = _each_step(self._product if self.dense else self._convolve, x)
             return fire_fused(current, self.norm, shortcut, self.neurons.decay, self.neurons.surrogate)
         current = _each_step(lambda frames: self.norm(self.conv(frames)), x)
-        return self.neurons(current if shortcut is None else current + shortcut)
+        current = current if shortcut is None else current + shortcut
+        if self.recomputes and current.requires_grad:
+            return checkpoint(self.neurons, current, use_reentrant=False, preserve_rng_state=False)
+        return self.neurons(current)
 
     def _convolve(self, x: Tensor) -> Tensor:
         kind = torch.get_autocast_dtype("cpu") if torch.is_autocast_enabled("cpu") else x.dtype
@@ -76,6 +81,9 @@ class ResNet18(nn.Module):
             self.blocks.append(ResidualBlock(outputs, outputs, 1, learn))
             inputs = outputs
         self.pool = nn.AdaptiveAvgPool2d(1)
+        for stage in self.modules():
+            if isinstance(stage, Stage):
+                stage.recomputes = True  # kept, they would be half of the memory that training takes
 
     def forward(self, x: Tensor) -> Tensor:
         return _each_step(self.pool, self.blocks(self.stem(x)))

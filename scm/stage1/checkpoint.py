@@ -7,15 +7,15 @@ from typing import Any
 
 from ifmp_brian.storage import replacing
 from scm.deep import torch
-from scm.run_folder import CHECKPOINT_FILE
+from scm.run_folder import CHECKPOINT_FILE, CHECKPOINT_KIND
 
-_KIND, _VERSION = "scm checkpoint", 1
+_KIND, _VERSION = CHECKPOINT_KIND, 1
 
 
-def save_checkpoint(folder: Path, fingerprint: str, state: dict[str, Any]) -> None:
+def save_checkpoint(folder: Path, identity: dict[str, str], state: dict[str, Any]) -> None:
     with replacing(folder / CHECKPOINT_FILE) as draft, draft.open("wb") as file:
         try:
-            torch.save({"kind": _KIND, "version": _VERSION, "fingerprint": fingerprint, **state}, file)
+            torch.save({"kind": _KIND, "version": _VERSION, **identity, **state}, file)
         except RuntimeError as error:  # torch's writer hides the reason, such as a full disk
             raise error.__context__ or error from None
 

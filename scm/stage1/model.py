@@ -7,6 +7,7 @@ import numpy as np
 
 from scm.deep import Tensor, nn, norse, torch
 from scm.stage1.augmentation import augment
+from scm.stage1.devices import device_of, move
 from scm.stage1.neurons import ParametricLIF
 
 _SEQUENTIAL = (norse.module.snn.SNN, norse.module.snn.SNNRecurrent, norse.Lift, ParametricLIF)
@@ -44,19 +45,20 @@ class Classifier(nn.Module):
             for name in getattr(constants, "_fields", ()):
                 if isinstance(value := getattr(constants, name), nn.Parameter):
                     cell.register_parameter(name, value)
-        steps, *shape = sample_shape
+        (steps, *shape), device = sample_shape, device_of(backbone)
+        move(backbone, device)
         with torch.no_grad():
-            output = run_sequence(backbone.eval(), torch.zeros(steps, 2, *shape))
+            output = run_sequence(backbone.eval(), torch.zeros(steps, 2, *shape, device=device))
         if output.ndim < 3 or output.shape[:2] != (steps, 2):
             raise ValueError(f"a backbone must give (T, N, ...) features, but gave {output.shape} for T {steps}, N 2")
-        self.head = nn.Linear(output[0, 0].numel(), classes)
+        self.head = nn.Linear(output[0, 0].numel(), classes).to(device)
 
     def features(self, x: Tensor) -> Tensor:
         return run_sequence(self.backbone, x).flatten(2)
 
     def forward(self, x: Tensor) -> Tensor:
         features = self.features(x)
-        with torch.autocast(x.device.type, enabled=False):
+        with torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False):
             return self.head(features.to(self.head.weight.dtype))
 
     def synapses(self) -> list[Tensor]:

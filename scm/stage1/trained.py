@@ -1,11 +1,9 @@
 """Stage 1 from start to end, and the backbone that it leaves."""
 
-import hashlib
-import json
 import tempfile
 import time
 from collections.abc import Callable
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -17,9 +15,11 @@ from scm.mapped import release_pages
 from scm.network.description import SpikingNetwork
 from scm.network.norse_import import from_norse
 from scm.recipe import Recipe
-from scm.run_folder import CHECKPOINT_FILE
+from scm.run_folder import CHECKPOINT_FILE, check_run_files, has_results, remove_results
 from scm.stage1.backbones import BUILT_IN, is_built_in
 from scm.stage1.checkpoint import load_checkpoint, save_checkpoint
+from scm.stage1.devices import full_precision
+from scm.stage1.identity import run_identity
 from scm.stage1.model import Classifier, as_input
 from scm.stage1.team import Team
 from scm.stage1.trainer import Trainer
@@ -57,7 +57,7 @@ class TrainedBackbone:
         self.model.eval()
         with tempfile.TemporaryFile(dir=folder) as file, progress_bar("Features", len(chosen), "sample") as bar:
             for start in range(0, len(chosen), self.recipe.batch):
-                with torch.no_grad():
+                with torch.no_grad(), full_precision():
                     batch = self.model.features(as_input(frames[chosen[start : start + self.recipe.batch]], device))
                 file.write(np.ascontiguousarray(batch.transpose(0, 1).cpu(), kind).data)
                 release_pages(frames)
@@ -87,10 +87,13 @@ def train_backbone(
 ) -> TrainedBackbone:
     """Train the recipe's backbone, or your own Norse module, from the weights of the run `start_from` if given.
 
-    A checkpoint in `folder` is continued if it is of this very run, and else replaced only with `force`.
+    A checkpoint in `folder` is continued if it is of this very run, and else refused. `force` trains anew.
     """
     team, folder = team or Team(torch.device("cpu")), Path(folder) if folder else None
-    classes, targets = _classes(split)
+    if folder:
+        check_start(start_from, folder)
+        check_run_files(folder)
+    classes, targets = number_classes(split)
     training, validation = hold_out(targets, recipe.validation)
     with torch.random.fork_rng([team.device] if team.device.type == "cuda" else []):
         torch.default_generator.manual_seed(recipe.seed)
@@ -99,20 +102,19 @@ def train_backbone(
         )
         model = Classifier(backbone, split.frames.shape[1:], len(classes))
         if start_from is not None:
-            if folder and folder.resolve() == Path(start_from).resolve():
-                raise ValueError(f"a run cannot start from {start_from} and replace it: choose another folder")
             model.start_from(load_checkpoint(Path(start_from))["weights"])
         outline = _describe(backbone, split)  # what Brian2 could not run is refused before the work
-        fingerprint = _fingerprint(split, recipe, model)
+        identity = run_identity(split, recipe, model, outline) if folder else {}
         trainer = Trainer(model, split.frames, targets, training, recipe, team)
-        if folder and (folder / CHECKPOINT_FILE).exists():
-            _resume(trainer, folder, fingerprint, force)
+        if folder and not force:
+            _resume(trainer, folder, identity)
         spiking = outline.readout in outline.spiking
         trained = TrainedBackbone(model, split, recipe, classes, targets, training, validation, trainer.losses, spiking)
         saved = time.monotonic()
         for ended in trainer.steps():
             if folder and team.rank == 0 and (ended or time.monotonic() > saved + _CHECKPOINT_SECONDS):
-                save_checkpoint(folder, fingerprint, trainer.state())
+                remove_results(folder)  # of the run that this one replaces
+                save_checkpoint(folder, identity, trainer.state())
                 saved = time.monotonic()
             if ended:
                 after_epoch(trainer.done // trainer.batches, trained)
@@ -126,7 +128,7 @@ def _describe(backbone: nn.Module, split: Split) -> SpikingNetwork:
     return replace(from_norse(backbone, shape, None if is_built_in(backbone) else steps), steps=steps)
 
 
-def _classes(split: Split) -> tuple[tuple[str, ...], np.ndarray]:
+def number_classes(split: Split) -> tuple[tuple[str, ...], np.ndarray]:
     if split.frames.ndim != 5 or np.shape(split.labels) != split.frames.shape[:1]:
         raise ValueError(
             f"frames must be (N, T, C, H, W) and labels (N,), not {split.frames.shape}, {split.labels.shape}"
@@ -137,20 +139,21 @@ def _classes(split: Split) -> tuple[tuple[str, ...], np.ndarray]:
     return tuple(classes.tolist()), targets
 
 
-def _fingerprint(split: Split, recipe: Recipe, model: nn.Module) -> str:
-    """Of the settings, the first weights, all labels and some 256 samples."""
-    digest = hashlib.sha256(json.dumps([asdict(recipe), split.frames.shape, list(map(str, split.labels))]).encode())
-    for values in (*split.frames[:: len(split.frames) // 256 + 1], *(v.cpu() for v in model.state_dict().values())):
-        digest.update(np.ascontiguousarray(values).data)
-    return digest.hexdigest()
+def check_start(start_from: str | Path | None, folder: Path) -> None:
+    if start_from is not None and folder.resolve() == Path(start_from).resolve():
+        raise ValueError(f"a run cannot start from {start_from} and replace it: choose another folder")
 
 
-def _resume(trainer: Trainer, folder: Path, fingerprint: str, force: bool) -> None:
+def _resume(trainer: Trainer, folder: Path, identity: dict[str, str]) -> None:
+    remedy = "choose another path, or pass --force to replace it"
+    if not (folder / CHECKPOINT_FILE).exists():
+        if has_results(folder):
+            raise FileExistsError(f"{folder} holds a run without its checkpoint: {remedy}")
+        return
     try:
-        if (state := load_checkpoint(folder))["fingerprint"] != fingerprint:
-            raise ValueError(f"{folder} holds a run with other data or settings")
+        state = load_checkpoint(folder)
     except ValueError as error:
-        if not force:
-            raise FileExistsError(f"{error}: choose another --out, or pass --force to replace it") from None
-    else:
-        trainer.restore(state)
+        raise FileExistsError(f"{error}: {remedy}") from None
+    if any(state.get(name, value) != value for name, value in identity.items()):
+        raise FileExistsError(f"{folder} holds a run with other data or settings: {remedy}")
+    trainer.restore(state)

@@ -13,6 +13,7 @@ from scm.recipe import Recipe
 from scm.stage1 import temperature
 from scm.stage1.allocator import reusing_memory
 from scm.stage1.backbones import is_built_in
+from scm.stage1.devices import move
 from scm.stage1.losses import loss_value
 from scm.stage1.model import Classifier, as_input
 from scm.stage1.neurons import ParametricLIF
@@ -43,7 +44,8 @@ class Trainer:
             raise ValueError(
                 f"{len(chosen)} samples in batches of {recipe.batch} are too few for {team.size} process(es)"
             )
-        self.model, self.frames, self.targets, self.chosen = model.to(team.device), frames, targets, chosen
+        move(model, team.device)
+        self.model, self.frames, self.targets, self.chosen = model, frames, targets, chosen
         self.recipe, self.team, self.parallel = recipe, team, team.parallel(model)
         self.neurons = [part for part in model.modules() if isinstance(part, ParametricLIF)]
         if recipe.method == "dspike" and not self.neurons:

@@ -87,9 +87,17 @@ def test_log_sum_is_exact_for_equal_inputs_and_for_a_dominant_one():
     np.testing.assert_allclose(np.exp(circuit.expected([[np.log(3)] * 2, [np.log(3), -20]])), [6, 3])
 
 
+@pytest.mark.parametrize("terms", [3, 10, 64, 100])
+def test_sums_of_many_terms_are_near_the_true_sum_by_default(terms):
+    x, ones = inputs(terms, -1, 1), np.zeros((1, terms))
+    assert np.exp(Circuit(log_sum(x)).simulate(ones).value) == pytest.approx([terms], rel=0.1)
+    total = Circuit(weighted_sum(x, np.full(terms, -2.0)).pair()).expected(ones)
+    assert decode_signed(total) == pytest.approx([-2 * terms], rel=0.1)
+
+
 def test_a_weighted_sum_takes_weights_and_values_of_either_sign(rng):
     weights, values = np.array([[2, -1, 0.5], [-1, 0, -3]]), rng.uniform(-2, 2, (40, 3))
-    total = weighted_sum(signed_inputs(3, bound=2), weights, bias=[0.5, 0])
+    total = weighted_sum(signed_inputs(3, bound=2), weights, bias=[0.5, 0], topology="parallel")
     result = Circuit(total.pair()).simulate(encode_signed(values), 100_000, "regular")
     np.testing.assert_allclose(decode_signed(result.value), decode_signed(result.expected), atol=0.02)
     exact = values @ weights.T + [0.5, 0]

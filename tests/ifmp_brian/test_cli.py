@@ -31,7 +31,40 @@ def test_predict_prints_one_label_a_line_from_spikes(fitted, capsys):
     assert ifmp("predict", folder / "model", folder / "iris.csv") == 0
     assert np.mean(np.array(capsys.readouterr().out.splitlines()) == labels) > 0.95
     ifmp("predict", folder / "model", folder / "iris.csv", "--steps", 2)
-    assert np.mean(np.array(capsys.readouterr().out.splitlines()) == labels) < 0.7
+    printed, said = capsys.readouterr()
+    assert np.mean(np.array(printed.splitlines()) == labels) < 0.7
+    assert said.startswith("150 of 150 samples had a tie") and "--steps" in said
+
+
+def test_ties_go_to_the_output_with_the_most_input_in_the_library_and_in_an_export(iris, iris_model, tmp_path):
+    X = iris[0][::5]
+    result, wiring = iris_model.simulate(X, 30, record=True), iris_model.circuit().wiring
+    pooling, first = wiring.projections["pooling"], wiring.neurons["rectifiers"].start
+    wanted = []
+    for recording, counts in zip(result.simulation.recordings, result.spike_counts, strict=True):
+        fired = np.bincount(recording.spike_neurons)
+        inflow = [fired[first + pooling.pre[pooling.post == n]].sum() for n in np.unique(pooling.post)[-3:]]
+        ranks = sorted(zip(counts, inflow, iris_model.classes_, strict=True))
+        wanted.append({label for *evidence, label in ranks if tuple(evidence) == ranks[-1][:2]})
+    assert result.ties > 20 and {"setosa"} not in wanted[10:]
+    assert all(label in best for label, best in zip(result.predictions, wanted, strict=True))
+    export_project(iris_model, tmp_path / "project", steps=30)
+    done = run_exported(tmp_path / "project", "\n".join(" ".join(map(str, row)) for row in X))
+    assert [line.split()[0] for line in done.stdout.splitlines()] == result.predictions.tolist()
+
+
+def test_millimetres_for_centimetres_are_refused_by_feature_unless_clipped(fitted, iris, tmp_path, capsys):
+    np.savetxt(table := tmp_path / "mm.csv", iris[0][::50] * [1, 1, 10, 1], delimiter=",")
+    predict = ["predict", fitted[0] / "model", table, "--steps", 1000]
+    capsys.readouterr()
+    assert ifmp(*predict) == 1
+    printed, said = capsys.readouterr()
+    assert printed == "" and "feature 'c' is far out of its training range, 1 to 6.9" in said and "--clip" in said
+    assert ifmp(*predict, "--clip") == 0 and len(capsys.readouterr().out.splitlines()) == 3
+    for clip, status in (([], 1), (["--clip"], 0)):
+        assert ifmp("export", fitted[0] / "model", "--out", tmp_path / "p", "--steps", 99, "--force", *clip) == 0
+        done = run_exported(tmp_path / "p", table.read_text())
+        assert (done.returncode, "feature 3 is far out" in done.stderr) == (status, not clip)
 
 
 def run_exported(project, text):
@@ -87,6 +120,19 @@ def test_nothing_is_overwritten_without_force_and_never_the_table(fitted, capsys
     assert ifmp("predict", folder / "iris.csv", folder / "model") == 1
     assert capsys.readouterr().err.count("\n") == 4
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
+
+
+def test_force_replaces_only_a_model_or_a_project(fitted, tmp_path, capsys):
+    for name in ("README.md", "main.cpp", "makefile", "labels.txt"):
+        (tmp_path / name).write_text("mine")
+    np.savez(tmp_path / "model.npz", weights=[1, 2])
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    fit = ["fit", fitted[0] / "iris.csv", "--label", "species", "--templates", 3, "--force", "--out"]
+    assert ifmp("export", fitted[0] / "model", "--out", tmp_path, "--force") == 1
+    assert ifmp(*fit, tmp_path / "model.npz") == ifmp(*fit, tmp_path / "README.md") == 1
+    assert capsys.readouterr().err.count("not even --force") == 3
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+    assert ifmp(*fit, tmp_path / "new.npz") == ifmp(*fit, tmp_path / "new.npz") == 0
 
 
 def test_the_demo_prints_its_accuracy_and_draws_two_figures(tmp_path, capsys):

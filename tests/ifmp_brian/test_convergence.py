@@ -21,11 +21,20 @@ def test_slopes_are_near_minus_a_half_and_minus_one(fan_in, rng):
 def test_spike_noise_and_approximation_error_are_measured_apart():
     # At the matched gain, MP + gamma equals log-sum-exp for equal inputs and for a dominant one.
     rates = np.array([[0.5, 0.5], [1.0, 0.0]])
-    matched, wide = rate_convergence(rates, [100, 200], ["poisson"], gammas=[0.1, 0.4])
+    matched, wide = rate_convergence(rates, [100, 200], ["poisson"], gammas=[0.1, 0.4], gain=0.1 / np.log(4))
     assert matched.approximation_error == pytest.approx(0, abs=1e-6)
     assert wide.approximation_error == pytest.approx(0.075, abs=1e-6)  # offsets of 0.25 and 0.4
     measured = IFMP(0.1).simulate(rates, 200).rate - [0.45, 0.9]
     assert matched.spike_error[1] == pytest.approx(np.sqrt(np.mean(measured**2)))
+
+
+def test_a_curve_does_not_depend_on_the_other_gammas_or_their_order(rng):
+    rates = rng.uniform(0.35, 0.9, (32, 2))
+
+    def errors(*gammas):
+        return {c.gamma: c.approximation_error for c in rate_convergence(rates, [100, 200], ["poisson"], gammas=gammas)}
+
+    assert errors(0.01, 0.3) == errors(0.3, 0.01) == errors(0.01) | errors(0.3)
 
 
 def test_accuracy_rises_to_the_twins(iris, iris_model):

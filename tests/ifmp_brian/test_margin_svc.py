@@ -116,6 +116,7 @@ def test_probabilities_are_close_to_the_true_ones():
     assert log_loss(y[2000:], model.predict_proba(X[2000:])) < ideal + 0.02
 
 
+@pytest.mark.filterwarnings("ignore:feature 0 is far out")
 def test_outliers_and_constant_features_do_no_harm(iris):
     X, y = np.c_[iris[0], np.ones(150)], iris[1]
     X[0, 2] = X[1, 3] = 1e9
@@ -173,4 +174,4 @@ def test_too_large_a_circuit_is_refused(iris):
 def test_sparse_counts_do_not_leave_the_circuit_blind(topology, rng):
     y = np.arange(900) % 4
     X = np.array([rng.multinomial(8, words) for words in rng.dirichlet(np.full(300, 0.3), 4)[y]])
-    assert MarginSVC(topology=topology, random_state=0).fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.9
+    assert MarginSVC(topology=topology, random_state=0).fit(X[:600], y[:600]).score(X[600:], y[600:]) > 0.94

@@ -23,8 +23,8 @@ def test_text_labels_of_object_type_need_no_pickle(iris, tmp_path):
     assert load_model(tmp_path / "model").score(*iris) > 0.9
 
 
-@pytest.mark.parametrize("name", ["margin_svc_format_1.npz", "gini_svc_format_1.npz"])
-def test_files_of_format_1_still_classify(name, iris):
+@pytest.mark.parametrize("name", ["margin_svc_format_1.npz", "gini_svc_format_1.npz", "margin_svc_format_2.npz"])
+def test_files_of_each_format_still_classify(name, iris):
     assert load_model(Path(__file__).parent / "stored" / name).score(iris[0][:100], iris[1][:100]) == 1
 
 
@@ -40,12 +40,14 @@ def test_damaged_hostile_and_newer_files_are_refused(iris_model, tmp_path):
     path = tmp_path / "model.npz"
     save_model(iris_model, path)
     whole, arrays = path.read_bytes(), dict(np.load(path))
-    newer = json.dumps(json.loads(str(arrays["header"])) | {"version": 2})
+    newer = json.dumps(json.loads(str(arrays["header"])) | {"version": 3})
     for change, message in [
         ({"coef_": np.array([Trap(tmp_path / "sprung")])}, "allow_pickle"),
         ({"header": newer}, "upgrade ifmp-brian"),
         ({"templates_": arrays["templates_"][:, :1]}, "shape"),
         ({"feature_width_": arrays["feature_width_"][:1]}, "shape"),
+        ({"feature_bends_": arrays["feature_bends_"][:1]}, "shape"),
+        ({"feature_limits_": arrays["feature_limits_"][..., :1]}, "shape"),
         ({"header": "[1]"}, "not a readable"),
         ({"classes_": np.array(list("abcd"))}, "shape"),
         ({"coef_": arrays["coef_"] * np.nan}, "nan"),
@@ -71,3 +73,8 @@ def test_no_damaged_byte_changes_the_answers_silently(iris, tmp_path):
             assert str(error).startswith(f"{path} is not a readable ifmp model")
         else:
             np.testing.assert_array_equal(model.decision_function(iris[0]), wanted)
+
+
+def test_a_stored_scale_keeps_its_bends():
+    model = load_model(Path(__file__).parent / "stored" / "margin_svc_format_2.npz")
+    assert model.predict([[5, 3, 90, 1], [5.7, 2.8, 4.1, 1.3]]).tolist() == ["far", "versicolor"]

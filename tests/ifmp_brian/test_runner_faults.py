@@ -1,5 +1,6 @@
 """The runner and the export under real kills, races, failed compiles and a disk that takes no more."""
 
+import ctypes
 import os
 import shutil
 import signal
@@ -107,6 +108,27 @@ def test_a_failed_compile_gives_its_cause_in_one_line_and_is_not_cached(builds, 
     with pytest.raises(RuntimeError, match=r"\Acompiling failed: a.cpp:1: error: the cause \(see .*\.log\)\Z"):
         IFMP().simulate([[0.9, 0.3]])
     assert sorted({path.suffix for path in (tmp_path / "builds").iterdir()}) == [".lock", ".log"]
+
+
+@pytest.mark.parametrize("damaged", ["*.model/ports.json", "*.model/main", "*.model/static_arrays/*"])
+def test_a_cache_with_an_emptied_file_is_rebuilt(damaged, start, builds, tmp_path):
+    code = "from ifmp_brian import IFMP; print(IFMP().simulate([[0.9, 0.3]], 500, record=True).rate[0].round(1))"
+    assert start(code).communicate()[0] == "0.8\n"
+    next((tmp_path / "builds").glob(damaged)).write_bytes(b"")
+    assert start(code).communicate() == ("0.8\n", "")
+
+
+def test_a_warm_cache_runs_without_the_right_to_write(start, builds, tmp_path):
+    def as_any_user():
+        ctypes.CDLL(None).prctl(24, 1)  # root gives up CAP_DAC_OVERRIDE, with which it writes anywhere
+
+    code = SIMULATE.format(steps=1000)
+    assert start(code).communicate()[0] == "0.8\n"
+    subprocess.run(["chmod", "-R", "a-w", tmp_path / "builds"], check=True)
+    probe = f"; import os; print(os.access({str(tmp_path / 'builds')!r}, os.W_OK))"
+    done = subprocess.run([sys.executable, "-c", code + probe], preexec_fn=as_any_user, capture_output=True, text=True)
+    subprocess.run(["chmod", "-R", "u+w", tmp_path / "builds"], check=True)
+    assert done.stdout == "0.8\nFalse\n", done.stderr
 
 
 def test_a_disk_that_takes_no_more_gives_one_line_and_leaves_nothing(start, builds, small_model, tmp_path):

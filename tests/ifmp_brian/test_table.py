@@ -167,6 +167,7 @@ def test_one_of_two_tables_must_be_chosen(workbook):
 def test_a_damaged_workbook_is_refused_or_read_right(workbook):
     path = workbook(data=ROWS)
     whole = path.read_bytes()
+    assert read_training_table(path, "kind")[0].tolist() == VALUES
     for at in range(0, len(whole), 131):
         for damaged in (whole[:at], whole[:at] + bytes([whole[at] ^ 0x55]) + whole[at + 1 :]):
             path.write_bytes(damaged)
@@ -200,7 +201,9 @@ def test_any_mix_of_saving_habits_gives_the_same_table(
 
 @given(st.text('0123456789.,;-e" \t\n\0kind', max_size=40))
 def test_any_text_gives_finite_numbers_or_a_one_line_error(tmp_path_factory, text):
-    (path := tmp_path_factory.getbasetemp() / "any.csv").write_text(CLEAN + text)
+    (path := tmp_path_factory.getbasetemp() / "any.csv").write_text(CLEAN)
+    assert read_training_table(path, "kind")[0].tolist() == VALUES
+    path.write_text(CLEAN + text)
     try:
         X, y, _ = read_training_table(path, "kind")
     except ValueError as error:

@@ -131,6 +131,26 @@ def test_the_output_follows_an_input_that_rises_after_a_long_silence():
     assert output[10_200:].mean() == pytest.approx(0.8, abs=0.01)
 
 
+@pytest.mark.parametrize("backend", ["cpp", "runtime"])
+def test_a_floor_acts_on_constant_input_too(backend):
+    def lowest(**options):
+        result = IFMP().simulate([[0.9, 0.3]], 400, backend=backend, membranes=[3], **options)
+        return result.recordings[0].membranes[3].min()
+
+    assert lowest(floor=1) == -1 and lowest() < -100
+    rates = [IFMP().simulate([[0.6, 0.5]], 2000, backend=backend, **options).rate for options in ({"floor": 1}, {})]
+    assert rates[0] > rates[1] + 0.02
+
+
+def test_v_floor_acts_in_a_network_built_from_constants():
+    network = IFMP().circuit(2).build([[0.9, 0.3]])
+    network.run(300 * ms)
+    assert network["rectifiers"].v[1] < -100
+    network["rectifiers"].v_floor = -2
+    network.run(300 * ms)
+    assert -2 <= network["rectifiers"].v[1] <= 0
+
+
 def test_rates_in_hertz_come_back_in_hertz():
     unit, rates = IFMP(gamma=200 * Hz, dt=0.5 * ms), [[1800, 600]] * Hz
     result = unit.simulate(rates)

@@ -110,6 +110,12 @@ def test_a_network_of_format_1_still_runs():
     assert simulate_norse(network, frames).spike_counts.tolist() == [[0, 3]]
 
 
+def test_a_network_of_format_1_frames_recordings_as_it_always_did(write_bin, tmp_path, capsys):
+    path = write_bin(tmp_path / "a.bin", [(x, y, t, 1) for t in range(3) for x in range(2) for y in range(2)])
+    assert scm("predict", STORED / "format_1", path, "--json") == 0
+    assert list(json.loads(capsys.readouterr().out)[0]["spike_counts"].values()) == [0, 3]
+
+
 def test_a_run_of_format_2_still_runs_and_starts_another(bars):
     network, split = SpikingNetwork.load(STORED / "format_2"), bars(31)
     assert evaluate(network, split, "norse").spike_accuracy == 1

@@ -1,3 +1,4 @@
+import gzip
 import tarfile
 
 import numpy as np
@@ -73,8 +74,69 @@ def test_formats_mix_and_stray_files_are_passed_over(tmp_path, write_bin, write_
     assert split.framing == Framing(9, (30, 40), (30, 40), "time")
     assert split.frames[:, 0, 1, 2, 1].tolist() == [1, 1, 0, 1]
     assert split.details == {"variant": "recordings", "samples": 4, "used": 4, "classes": {"geste à gauche": 4}}
+    assert [note.partition(":")[0] for note in split.notes] == [
+        "No recording was found in 6 files",
+        "No events are in 1 file",
+    ]
     (folder / "4.h5").touch()
     with pytest.raises(ValueError, match=r"4\.h5 is in no format"):
+        load_split(tmp_path, "train")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("bird/1.csv.gz", gzip.compress(b"t,x,y,p\n1,2,3,1\n"), r"1\.csv\.gz is in no format.*Unpack"),
+        ("cat/2.pt", b"PK", r"2\.pt is in no format"),
+        ("loose.bin", bytes(5), r"loose\.bin lies in no class folder"),
+        ("bird/README.txt", b"To come", "bird holds no recordings"),
+        ("bird/1.bin", b"", r"class 'bird' has only recordings without events, such as .*1\.bin"),
+    ],
+)
+def test_no_recording_or_class_goes_missing_unseen(tmp_path, write_bin, name, content, message):
+    for label in ("cat", "dog"):
+        write_bin(tmp_path / f"train/{label}/1.bin", [(1, 2, 3, 1)])
+    (tmp_path / "train" / name).parent.mkdir(exist_ok=True)
+    (tmp_path / "train" / name).write_bytes(content)
+    with pytest.raises(ValueError, match=message):
+        load_split(tmp_path, "train")
+
+
+def test_an_option_goes_to_the_files_that_need_it_and_is_refused_if_none_does(tmp_path, write_bin):
+    write_bin(tmp_path / "train/a/1.bin", [(1, 2, 0, 1), (1, 2, 3000, 1)])
+    (tmp_path / "val").mkdir()
+    options = {"framing": Framing(bin_ms=1), "layout": EventLayout("xytp", "ms")}
+    with pytest.raises(ValueError, match="no use for --columns"):
+        load_split(tmp_path, "train", **options)
+    (tmp_path / "train/a/2.txt").write_text("1 2 0 1\n1 2 2 1\n")
+    split = load_split(tmp_path, "train", **options)
+    assert split.lengths.tolist() == [4, 3] and split.notes[0].endswith("val")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"framing": Framing(by="count")}, "equal time, which cannot be cut anew into frames of equal count"),
+        ({"framing": Framing(bin_ms=1)}, "frames of 1 ms each"),
+        ({"layout": EventLayout(time_unit="ms")}, "--time-unit cannot act on shards"),
+        ({"layout": EventLayout(sensor=(9, 9))}, "--sensor cannot act on shards"),
+    ],
+)
+def test_what_cannot_act_on_shards_is_refused(bar_folder, options, message):
+    with pytest.raises(ValueError, match=message):
+        load_split(bar_folder, "test", **options)
+
+
+@pytest.mark.parametrize("cut", [{"by": "count"}, {"bin_ms": 2.5}])
+def test_a_shard_can_say_how_it_was_cut(tmp_path, cut):
+    (tmp_path / "train").mkdir()
+    np.savez(tmp_path / "train/0.npz", frames=np.ones((1, 3, 2, 4, 4)), labels=[0], **cut)
+    wanted = Framing(3, (4, 4), (4, 4), **{"by": "time"} | cut)
+    assert (
+        load_split(tmp_path, "train").framing == load_split(tmp_path, "train", framing=Framing(**cut)).framing == wanted
+    )
+    np.savez(tmp_path / "train/1.npz", frames=np.ones((1, 3, 2, 4, 4)), labels=[0])
+    with pytest.raises(ValueError, match=r"1\.npz holds frames of equal time"):
         load_split(tmp_path, "train")
 
 
@@ -85,7 +147,8 @@ def test_frames_of_fixed_length_are_padded_to_the_longest_recording(tmp_path, wr
     train = load_split(tmp_path, "train", framing=Framing(bin_ms=2))
     assert (train.frames[:, :, 1, 0, 0].tolist(), train.lengths.tolist()) == ([[1, 0, 1], [1, 0, 0]], [3, 1])
     test = load_split(tmp_path, "test", framing=train.framing)
-    assert (test.frames.sum(), test.lengths.tolist(), test.details["longer_than_frames"]) == (2, [3], 1)
+    assert (test.frames[0, :, 1, 0, 0].tolist(), test.lengths.tolist()) == ([1, 0, 0, 0, 1], [5])
+    assert test.details["longer_than_frames"] == 1 and "5 frames, and not 3" in test.notes[0]
     with pytest.raises(ValueError, match="over the limit"):
         load_split(tmp_path, "train", framing=Framing(bin_ms=1e-12))
 

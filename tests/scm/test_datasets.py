@@ -1,8 +1,10 @@
 """Loading by name, from small simulated files in each data set's true layout."""
 
+import io
 import json
 import shutil
 import struct
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,9 @@ import pytest
 import tonic
 from scipy.io import savemat
 
-from scm.data import Framing, dataset_name, load_split
+from scm.data import EventLayout, Framing, dataset_name, load_recordings, load_split
+
+DOWNLOAD = tonic.Dataset.download  # which reaches only the tests' own stand-in for urlopen
 
 
 @pytest.fixture(autouse=True)
@@ -62,12 +66,76 @@ def test_names_are_known_in_their_natural_spellings(root, monkeypatch):
         ("NMNIST", "train.zip"),
         ("DVSGesture", "ibmGestureTrain.tar.gz"),
         ("CIFAR10DVS", "CIFAR10DVS.zip"),
-        ("ASLDVS", "ASLDVS.zip"),
     ],
 )
 def test_a_failed_download_says_which_file_goes_where(root, name, archive):
     with pytest.raises(OSError, match=f"no network.*save https://.* as {root}/{name}/{archive}"):
         load_split(name, "train")
+    assert not list((root / name).iterdir())
+
+
+def test_downloads_and_errors_name_addresses_that_work(root, monkeypatch):
+    def refused(dataset):
+        raise OSError(f"{dataset.url} is out of reach")
+
+    monkeypatch.setattr(tonic.Dataset, "download", refused)
+    for name, file in (("DVSGesture", 38020584), ("CIFAR10DVS", 38023437)):
+        address = f"https://api.figshare.com/v2/file/download/{file}"
+        with pytest.raises(OSError, match=f"{address} is out of reach.*save {address} as"):
+            load_split(name, "test")
+    with pytest.raises(OSError, match=f"openi dataset download OpenI/ASLDVS.* as {root}/ASLDVS/ASLDVS.zip"):
+        load_split("ASLDVS", "test")
+
+
+def zipped(files):
+    with zipfile.ZipFile(data := io.BytesIO(), "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
+def test_the_users_own_archive_is_unpacked_whatever_its_checksum_and_never_replaced(root, monkeypatch):
+    monkeypatch.setattr(tonic.Dataset, "download", DOWNLOAD)
+    monkeypatch.setattr("tonic.download_utils._get_redirect_url", lambda url, max_hops: url)
+    (archive := root / "ASLDVS/ASLDVS.zip").parent.mkdir()
+    archive.write_bytes(b"half of it")
+    with pytest.raises(OSError):
+        load_split("ASLDVS", "train")
+    assert archive.read_bytes() == b"half of it"
+
+    savemat(sample := io.BytesIO(), {"x": [1, 2], "y": [3, 4], "ts": [5, 6], "pol": [0, 1]})
+    letters = {f"Yin Bi - {c}.zip": zipped({f"{c}/{c}_{n}.mat": sample.getvalue() for n in range(5)}) for c in "ab"}
+    archive.write_bytes(mirrored := zipped({"ICCV2019_DVS_dataset.zip": zipped(letters)}))
+    split = load_split("ASLDVS", "test")
+    assert split.labels.tolist() == ["a", "b"] and "10 recordings, and the whole of it has 100,800" in split.notes[0]
+    assert archive.read_bytes() == mirrored
+
+
+def test_an_unpacked_copy_loads_after_a_failed_download(root, write_bin, monkeypatch):
+    monkeypatch.setattr(tonic.Dataset, "download", DOWNLOAD)
+    monkeypatch.setattr("tonic.download_utils._get_redirect_url", lambda url, max_hops: url)
+    with pytest.raises(OSError, match="offline"):
+        load_split("NMNIST", "test")
+    write_bin(root / "NMNIST/Test/7/1.bin", [(3, 1, 0, 1)])
+    for leftover in ("test.zip", ".unpacking-test.zip"):  # as release 0.2.0 left them
+        (root / "NMNIST" / leftover).touch()
+    assert load_split("NMNIST", "test").labels.tolist() == ["7"]
+    with pytest.raises(ValueError, match="--time-unit cannot act on NMNIST"):
+        load_split("NMNIST", "test", layout=EventLayout(time_unit="ms"))
+
+
+def test_cifar10_dvs_as_published_loads_upright_by_name_by_folder_and_by_file(root):
+    # SpikingJelly reads column 127 - bits 8 to 14, and row 127 - bits 1 to 7.
+    for label in ("cat", "ship"):
+        (root / "CIFAR10DVS" / label).mkdir(parents=True)
+        for n in range(10):
+            path = root / f"CIFAR10DVS/{label}/cifar10_{label}_{n}.aedat"
+            path.write_bytes(b"#!AER-DAT2.0\r\n" + struct.pack(">II", (127 - 100) << 8 | (127 - 20) << 1, 5))
+    for data in ("CIFAR10-DVS", root / "CIFAR10DVS"):
+        train, test = load_split(data, "train"), load_split(data, "test")
+        assert (len(train.labels), test.labels.tolist()) == (18, ["cat", "ship"])
+        assert np.argwhere(test.frames[0]).tolist() == [[0, 1, 20 // 4, 100 // 4]]
+    np.testing.assert_array_equal(load_recordings(path, train.framing).frames[0], test.frames[0])
 
 
 def test_what_tonic_fetches_is_loaded_and_its_chatter_kept_off_standard_output(root, write_bin, monkeypatch, capsys):
@@ -81,19 +149,19 @@ def test_what_tonic_fetches_is_loaded_and_its_chatter_kept_off_standard_output(r
     assert capsys.readouterr().out == ""
 
 
-def test_an_interrupted_unpacking_is_done_again(root, write_bin, monkeypatch):
-    def unpack(_):
-        write_bin(root / "NMNIST/Test/0/1.bin", [])
-        if not (archive := root / "NMNIST/test.zip").exists():
-            archive.touch()
+def test_an_interrupted_unpacking_is_done_again(root, monkeypatch):
+    def interrupted(source, target, replace=Path.replace):
+        if source.name == "2.bin":
             raise KeyboardInterrupt
-        write_bin(root / "NMNIST/Test/1/2.bin", [])
+        return replace(source, target)
 
-    monkeypatch.setattr(tonic.Dataset, "download", unpack)
-    monkeypatch.setattr(tonic.Dataset, "_folder_contains_at_least_n_files_of_type", lambda *_: True)
-    with pytest.raises(KeyboardInterrupt):
+    (root / "NMNIST").mkdir()
+    (root / "NMNIST/test.zip").write_bytes(zipped({"Test/0/1.bin": bytes(5), "Test/1/deeper/2.bin": bytes(5)}))
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(Path, "replace", interrupted)
         load_split("NMNIST", "test")
-    assert load_split("NMNIST", "test").labels.tolist() == ["0", "1"]
+    assert (root / "NMNIST/Test/0/1.bin").exists()
+    assert len(load_split("NMNIST", "test").labels) == 2
 
 
 def test_an_unpacked_copy_loads_offline_and_refuses_a_model_of_another_sensor(root, write_bin):

@@ -16,6 +16,8 @@ EVENTS = st.lists(st.tuples(st.integers(0, 4), st.integers(0, 2), st.integers(-9
 
 @given(EVENTS, st.integers(1, 12), st.integers(1, 3), st.integers(1, 5), st.sampled_from(["time", "count", "bin"]))
 def test_there_are_always_t_frames_and_every_event_is_in_its_own(events, steps, height, width, by):
+    if by == "bin":
+        events = [(x, y, t % (1100 * steps), p) for x, y, t, p in events]
     wanted, ordered = np.zeros((steps, 2, height, width)), sorted(events, key=lambda event: event[2])
     for n, (x, y, t, p) in enumerate(ordered):
         elapsed, span = t - ordered[0][2], ordered[-1][2] - ordered[0][2]
@@ -29,7 +31,9 @@ def test_events_fall_into_equal_time_bins():
     events = np.array([(0, 0, t, 1) for t in (100, 109, 110, 129, 130)], EVENT)
     assert to_frames(events, 3, 1, 1)[:, 1].ravel().tolist() == [2, 1, 2]
     events = np.array([(0, 0, t, 1) for t in (5, 1104, 1105, 9999)], EVENT)
-    assert frame_events(events, Framing(3, (1, 1), bin_ms=1.1))[:, 1].ravel().tolist() == [2, 1, 1]
+    assert frame_events(events[:3], Framing(3, (1, 1), bin_ms=1.1))[:, 1].ravel().tolist() == [2, 1, 0]
+    with pytest.raises(ValueError, match=r"fill 10 frames of 1\.1 ms, but steps is 3"):
+        frame_events(events[::-1], Framing(3, (1, 1), bin_ms=1.1))
 
 
 @pytest.mark.parametrize(("count", "dtype"), [(1, "u1"), (255, "u1"), (256, "u2"), (65_535, "u2"), (70_000, "u4")])

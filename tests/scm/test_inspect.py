@@ -5,6 +5,7 @@ import sys
 
 import matplotlib.image
 import pytest
+from matplotlib.figure import Figure
 
 from ifmp_brian.command import run_command
 from scm.commands.inspect import add_command
@@ -35,12 +36,16 @@ def test_options_settle_an_ambiguous_file(tmp_path, capsys):
     assert " ".join(capsys.readouterr().out.split()) == "events 2 (1 ON, 1 OFF) sensor 346x260 duration 0.002000 s"
 
 
-def test_a_picture_replaces_no_file_unasked(tmp_path, write_bin, capsys):
-    path = write_bin(tmp_path / "a.bin", [(1, 1, 1, 1)])
-    (picture := tmp_path / "a.svg").write_text("mine")
-    assert inspect(path, "--plot", picture) == 1
-    assert "--force" in capsys.readouterr().err and picture.read_text() == "mine"
-    assert inspect(path, "--plot", picture, "--force") == 0 and "<svg" in picture.read_text()
+@pytest.mark.parametrize("kind", ["png", "svg", "pdf", "eps"])
+def test_a_picture_replaces_only_an_earlier_one_and_only_if_asked(tmp_path, write_bin, capsys, kind):
+    path, picture = write_bin(tmp_path / "a.bin", [(1, 1, 1, 1)]), tmp_path / f"a.{kind}"
+    assert inspect(path, "--plot", picture) == 0 and inspect(path, "--plot", picture) == 1
+    assert "pass --force" in capsys.readouterr().err
+    assert inspect(path, "--plot", picture, "--force") == 0
+    Figure().savefig(picture)
+    mine = picture.read_bytes()
+    assert inspect(path, "--plot", picture, "--force") == inspect(path, "--plot", path, "--force") == 1
+    assert picture.read_bytes() == mine and path.stat().st_size == 5
 
 
 def test_inspect_loads_only_what_it_needs(tmp_path, write_bin):

@@ -128,6 +128,7 @@ def test_every_format_gives_back_its_events_in_order_of_time(write, events):
 def test_a_file_cut_anywhere_is_refused_by_name_or_gives_its_first_events(write):
     path = write(SOME)
     whole = path.read_bytes()
+    assert read_events(path).tolist() == SOME
     for length in range(len(whole) - 1, -1, -1 - len(whole) // 150):
         path.write_bytes(whole[:length])
         try:
@@ -142,6 +143,7 @@ def test_a_file_cut_anywhere_is_refused_by_name_or_gives_its_first_events(write)
 @given(data=st.data())
 def test_a_damaged_file_raises_nothing_but_a_value_error(write, data):
     path = write(SOME)
+    assert read_events(path).tolist() == SOME
     damaged = bytearray(path.read_bytes())
     for at, value in data.draw(st.lists(st.tuples(st.integers(0, len(damaged) - 1), st.integers(0, 255)), max_size=3)):
         damaged[at] = value
@@ -168,6 +170,67 @@ def test_davis_frames_imu_samples_and_pulses_are_not_events(read):
         recording = read("a.aedat", aedat2(records, header))
         assert recording.events.tolist() == [(343, 258, 2, 1), (0, 0, 5, 0)]
         assert (recording.width, recording.height) == (346, 260)
+
+
+def test_without_a_chip_the_sensor_is_asked_for_unless_the_events_reach_its_edges(read):
+    events = [(120, 85, 1, 1), (230, 175, 2, 0)]
+    data = davis(events, b"", 260, 346)
+    with pytest.raises(ValueError, match="pass --sensor"):
+        read("a.aedat", data)
+    assert read("a.aedat", data, sensor=(260, 346)).events.tolist() == events
+    with pytest.raises(ValueError, match="different corners: pass --addresses"):
+        read("a.aedat", data, sensor=(480, 640))
+
+
+@pytest.mark.parametrize(
+    ("chip", "address"),
+    [
+        ("DVXplorer", lambda x, y, p: y << 22 | x << 12 | p << 11),
+        ("DVS640", lambda x, y, p: (479 - y) << 11 | (639 - x) << 1 | p),
+    ],
+)
+def test_each_chip_has_its_own_layout_and_an_unknown_one_has_none(read, chip, address):
+    records = [(address(x, y, p), t) for x, y, t, p in SOME]
+    recording = read("a.aedat", aedat2(records, b"# AEChip: ch.unizh.ini.jaer.chip.retina.%s\r\n" % chip.encode()))
+    assert (recording.events.tolist(), recording.width) == (SOME, 640)
+    unknown = aedat2(records, b"# AEChip: org.example.Retina9\r\n")
+    for layout in ({}, {"sensor": (480, 640)}):
+        with pytest.raises(ValueError, match="'retina9', whose addresses are not known: pass --addresses"):
+            read("a.aedat", unknown, **layout)
+    assert read("a.aedat", unknown, addresses=chip.lower()).events.tolist() == SOME
+
+
+def test_the_unused_low_bits_of_a_davis_address_are_ignored(read):
+    records = [((179 - y) << 22 | (239 - x) << 12 | p << 11 | 0x2A5, t) for x, y, t, p in SOME]
+    assert read("a.aedat", aedat2(records, RPG_CHIP)).events.tolist() == SOME
+    assert read("a.aedat", aedat2(records), sensor=(180, 240)).events.tolist() == SOME
+
+
+@pytest.mark.parametrize("header", [b"% geometry 640x480\n", b"% plugin_name hal_plugin_gen3_fx3\n"])
+def test_an_event_beyond_a_prophesee_sensor_is_dropped_and_counted(read, header):
+    events = [(600, 400, 1, 1), *SOME]
+    recording = read("a.raw", evt3([*events, (2000, 5, 70_002, 1)], b"% evt 3.0\n" + header))
+    assert (recording.events.tolist(), recording.dropped, recording.width) == (events, 1, 640)
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "layout", "message"),
+    [
+        ("a.dat", dat(SOME), {"time_unit": "ms"}, "times in us, but --time-unit says ms"),
+        ("a.dat", dat(SOME), {"columns": "txyp"}, "no use for --columns"),
+        ("a.dat", dat(SOME), {"camera": 1}, "no use for --camera"),
+        ("a.dat", dat(SOME), {"sensor": (260, 346)}, "128x100 sensor, but --sensor"),
+        ("a.aedat", dvs128(SOME), {"sensor": (260, 346)}, "128x128 sensor, but --sensor"),
+        ("a.aedat", dvs128(SOME), {"camera": 1}, "drop --camera"),
+        ("a.aedat", aedat3(polarity(SOME)), {"camera": 2}, r"cameras \[1\]"),
+        ("a.aedat", dvs128(SOME, RPG_CHIP), {}, "do not fit its chip"),
+        ("a.aedat", dvs128(SOME, b"# Timestamps tick: 10 us\r\n"), {}, "ticks every 10 us"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_an_option_or_header_that_contradicts_the_file_is_refused(read, name, data, layout, message):
+    with pytest.raises(ValueError, match=message):
+        read(name, data, **layout)
 
 
 def test_a_first_event_that_looks_like_a_header_line_is_read(read):

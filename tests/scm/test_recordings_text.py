@@ -36,6 +36,7 @@ def test_any_column_order_delimiter_and_polarity_gives_the_events(read, events, 
 
 @given(st.text('0123456789txyp.,;-e "#\t\n', max_size=60), st.sampled_from(["", "t,x,y,p\n", "1 2 3 1\n"]))
 def test_any_text_raises_nothing_but_a_value_error(read, text, start):
+    assert read(start + "20000,2,3,1\n".replace(",", "," if "," in start else " "), columns="txyp").events["x"][-1] == 2
     with suppress(ValueError):
         assert set(read(start + text).events["p"]) <= {0, 1}
 
@@ -50,6 +51,13 @@ def test_any_text_raises_nothing_but_a_value_error(read, text, start):
         "\ufeffRun 3, 2 May\r\n\r\nY;X;Polarity;Time (ms)\r\n1;3;1;1,001\r\n;;;\r\n99;120;0;70\r\n7;0;1;170,0010\r\n",
         ',timestamp_ns,x,y,on,note\n0,1001000,3,1,True,"a, b"\n1,70000000,120,99,False,\n2,170001000,0,7,True,c\n',
         "# made by v2e\n# t [s] x y p\n0.001001 3 1 1\n# half way\n0.07 120 99 0\n0.170001 0 7 1\n",
+        "#!events.txt\n# Format is time (float s), x, y, polarity (0=off, 1=on) as specified at http://rpg.ifi.uzh.ch\n"
+        "# Creation time: System.currentTimeMillis() 1600000000000\n0.001001 3 1 1\n0.07 120 99 0\n0.170001 0 7 1\n",
+        "# Format is time (float s), x, y, polarity (0=off, 1=on), signal/noise (1/0)\n"
+        "0.001001 3 1 1 1\n0.07 120 99 0 0\n0.170001 0 7 1 1\n",
+        "Each line has the time in ms, y, x and polarity\n1.001,1,3,1\n70,99,120,0\n170.001,7,0,1\n",
+        "# Here x and y count pixels, p is 1 for ON, and t starts anywhere\n1001 3 1 1\n70000 120 99 0\n170001 0 7 1",
+        "# exposure time (ms): 5\n# timestamps are in ns\n1001000 3 1 1\n70000000 120 99 0\n170001000 0 7 1",
         "# columns: y x t p\n1 3 1001 1\n99 120 70000 0\n7 0 170001 1\n",
         "t (µs),x,y,p\n1001,3,1,1\nt (µs),x,y,p\n70000,120,99,0\n170001,0,7,1\n",
         "t,x,y,p\nms,px,px,\n1.001,3,1,1\n70,120,99,0\n170.001,0,7,1\n",
@@ -71,6 +79,16 @@ def test_a_stated_sensor_is_used(read, head):
 def test_dates_show_their_unit(read, scale):
     text = "".join(f"{(1_605_507_430_000_000 + t) * scale},{x},{y},{p}\n" for x, y, t, p in SOME)
     assert read(text).duration_us == 169_000
+
+
+@pytest.mark.parametrize(
+    ("layout", "message"),
+    [({"time_unit": "us"}, "in s, but --time-unit says us"), ({"columns": "tyxp"}, "--columns says")],
+)
+def test_an_option_that_contradicts_the_header_is_refused(read, layout, message):
+    assert read("time_s,x,y,p\n2,3,1,1\n", time_unit="s", columns="txyp").events.tolist() == [(3, 1, 2_000_000, 1)]
+    with pytest.raises(ValueError, match=message):
+        read("time_s,x,y,p\n2,3,1,1\n", **layout)
 
 
 def test_an_ambiguous_file_names_the_option_that_settles_it(read):

@@ -4,25 +4,15 @@
 {% include "report.h" %}
 static const int64_t CHANNELS = {{shape[0]}}, HEIGHT = {{shape[1]}}, WIDTH = {{shape[2]}}, FRAME = CHANNELS * HEIGHT * WIDTH;
 static const int OUTPUT_CHANNELS = {{output_channels}};
-
-// The most spikes, then the highest potential. Classes equal in both draw lots.
-static int decide(const std::vector<int>& counts, const std::vector<double>& potential) {
-    std::vector<int> leaders = {0};
-    for (int c = 1; c < CLASSES; c++) {
-        const auto own = std::pair(counts[c], potential[c]), best = std::pair(counts[leaders[0]], potential[leaders[0]]);
-        if (own > best) leaders.clear();
-        if (own >= best) leaders.push_back(c);
-    }
-    const double highest = potential[leaders[0]] + 0.0;
-    uint64_t bits;
-    std::memcpy(&bits, &highest, sizeof bits);
-    return leaders[bits % {{prime}} % leaders.size()];
-}
+// Frames of a fixed length end with a recording's last event. Empty ones after that only pad it.
+static bool padded = {{"true" if timed else "false"}};
 
 // Takes (T, channels, height, width) values. Brian2's neurons have their channels last.
 static void classify(const std::vector<double>& sample) {
-    const int64_t count = sample.size() / FRAME, pixels = HEIGHT * WIDTH;
-    double* frames = {{put["frames"]}}(sample.size());
+    int64_t used = sample.size();
+    while (padded && used > 1 && sample[used - 1] == 0) used--;
+    const int64_t count = (used + FRAME - 1) / FRAME, pixels = HEIGHT * WIDTH;
+    double* frames = {{put["frames"]}}(count * FRAME);
     for (int64_t at = 0; at < count * FRAME; at++) {
         if (!std::isfinite(sample[at])) fail("the frames hold NaN or infinity");
         frames[at / FRAME * FRAME + at % pixels * CHANNELS + at % FRAME / pixels] = sample[at];
@@ -36,7 +26,7 @@ static void classify(const std::vector<double>& sample) {
         counts[c] = {{get[counts]}}()[neuron];
         potential[c] = {{get[potential]}}()[neuron];
     }
-    report(counts, decide(counts, potential));
+    report(counts, potential);
 }
 
 template <typename T> static void classify_array(const int64_t samples, const int64_t size) {
@@ -54,6 +44,7 @@ static void read_npy() {
     if (std::memcmp(start, "\x93NUMPY\x01", 7) || !std::cin.read(&header[0], header.size()))
         fail("the input is not a .npy file as numpy.save writes it, or is cut short");
     const auto has = [&](const char* text) { return header.find(text) != std::string::npos; };
+    padded |= has("{{padded_mark}}");
     std::istringstream sizes(header.substr(header.find('(') + 1));
     std::vector<int64_t> shape;
     char comma;

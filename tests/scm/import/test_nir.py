@@ -32,6 +32,8 @@ def test_the_published_lif_graph_gives_its_voltages_and_spikes(real_data):
     inputs, voltage, _ = np.loadtxt(real_data / "nir/lif_norse.csv", delimiter=",").T
     activity = simulate_brian2(from_nir(real_data / "nir/lif_norse.nir", 1e-4), inputs[None, :, None], membranes=[1])
     assert np.flatnonzero(activity.fired).tolist() == [460, 510, 710, 760]
+    with pytest.raises(ValueError, match="give dt"):
+        from_nir(real_data / "nir/lif_norse.nir")
     np.testing.assert_allclose(activity.membranes[1].ravel() * ~activity.fired.ravel(), voltage, atol=1e-6)
 
 
@@ -57,18 +59,65 @@ def test_hand_worked_steps_of_the_nodes():
     ]
 
 
-def test_a_nested_loop_takes_one_step_and_carries_nothing_at_first():
+def test_a_nested_loop_takes_one_step():
     inner = chain([1], nir.IF(*one(1, 1.5)))
     inner.nodes["back"] = nir.Affine(np.array([[-10.0]]), np.array([0.25]))
     inner.edges += [("n0", "back"), ("back", "n0")]
-    assert respond(chain([1], inner), [1, 1, 1]) == [1, 2.25, -8.75]
+    assert respond(chain([1], inner), [1, 1, 1]) == [1.25, 2.5, -8.75]
+
+
+@pytest.mark.parametrize("closes_at", ["n0", "n1"])
+def test_a_bias_in_a_loop_acts_from_the_first_step(closes_at):
+    # v = 0.9 v + 0.6, as in snnTorch's RLeaky: 0.6, 1.14 and a spike, 0.6, ...
+    graph = chain([1], nir.Scale(*one(1)), nir.LIF(*one(1e-3, 10, 0, 1)))
+    graph.nodes["back"] = nir.Affine(np.array([[0.0]]), np.array([0.6]))
+    graph.edges += [("n1", "back"), ("back", closes_at)]
+    assert np.flatnonzero(simulate_brian2(from_nir(graph), np.zeros((1, 6, 1)), "runtime").fired).tolist() == [1, 3, 5]
+
+
+def test_a_nested_graph_with_an_oblong_kernel_reads_as_the_flat_one(tmp_path, rng):
+    shape, ones = (2, 4, 5), np.ones((3, 4, 3))
+    convolution = nir.Conv2d(shape[1:], rng.normal(size=(3, 2, 1, 3)), 1, 0, 1, 1, np.zeros(3))
+    flat = chain(shape, convolution, nir.IF(ones, ones))
+    frames, fired = rng.poisson(1, (2, 5, *shape)), []
+    for graph in (flat, chain(shape, chain(shape, flat))):
+        nir.write(tmp_path / "graph.nir", graph)
+        fired.append(simulate_norse(from_nir(tmp_path / "graph.nir"), frames).fired)
+    assert fired[0].any() and np.array_equal(*fired)
+
+
+def test_a_graph_object_as_spikingjelly_leaves_it_imports():
+    graph = chain([1], nir.IF(*one(1e4, 9)))
+    graph.nodes["input"].output_type = {"input": np.array([1])}
+    assert respond(graph, [1, 2], dt=None) == pytest.approx([1, 3])
+
+
+@pytest.mark.parametrize("step", [5e-4, 2e-3, 1e-2, 1 / 400])
+def test_any_step_that_r_shows_is_taken(step):
+    assert respond(chain([1], nir.LIF(*one(4 * step, 4, 0, 9))), [1, 0], dt=None) == pytest.approx([1, 0.75])
+    assert respond(chain([1], nir.IF(*one(1 / step, 9))), [1, 2], dt=None) == pytest.approx([1, 3])
+
+
+@pytest.mark.parametrize(
+    "nodes",
+    [
+        [nir.LIF(*one(2.5e-3, 1, 0, 1))],
+        [nir.LIF(*one(2e-3, 3, 0, 1))],
+        [nir.LIF(*one(2e-3, 2, 0, 1)), nir.LIF(*one(2e-3, 20, 0, 1))],
+        [nir.IF(*one(50, 1))],
+        [nir.Delay(*one(1e-3))],
+    ],
+)
+def test_a_step_that_matters_and_does_not_show_is_asked_for(nodes):
+    with pytest.raises(ValueError, match="give dt"):
+        from_nir(chain([1], *nodes))
 
 
 def test_the_step_and_the_scale_of_r_are_read_from_a_graph_that_shows_them():
     # As SpikingJelly writes an IF neuron, and as it and snnTorch write a decay of 0.95, for their step of 0.1 ms.
     assert respond(chain([1], nir.IF(*one(1e4, 9))), [1, 2], dt=None) == pytest.approx([1, 3])
     assert respond(chain([1], nir.LIF(*one(2e-3, 20, 0, 9))), [1, 0], dt=None) == pytest.approx([1, 0.95])
-    assert respond(chain([1], nir.LIF(*one(2e-3, 3, 0, 9))), [1, 0], dt=None) == pytest.approx([1.5, 0.75])
+    assert respond(chain([1], nir.LIF(*one(2e-3, 3, 0, 9))), [1, 0], dt=1e-3) == pytest.approx([1.5, 0.75])
     assert respond(chain([1], nir.IF(*one(1, 1.5))), [2, 0], subtract=True) == [2, 0.5]
 
 
@@ -79,9 +128,9 @@ def test_a_deep_graph_imports():
 
 def test_what_cannot_run_is_refused_by_name(tmp_path):
     with pytest.raises(ValueError, match=r"n0 \(LIF\).*time constant of 0.0002 s is below the step"):
-        from_nir(chain([1], nir.LIF(*one(2e-4, 1, 0, 1))))
+        from_nir(chain([1], nir.LIF(*one(2e-4, 1, 0, 1))), 1e-3)
     with pytest.raises(ValueError, match=r"n0 \(Delay\).*whole number of steps"):
-        from_nir(chain([1], nir.Delay(*one(0.0015))))
+        from_nir(chain([1], nir.Delay(*one(0.0015))), 1e-3)
     with pytest.raises(ValueError, match=r"n0 \(Linear\).*takes 3 values"):
         from_nir(chain([2], nir.Linear(np.ones((1, 3)))))
     nir.write(tmp_path / "cut.nir", chain([1], nir.I(*one(1))))
