@@ -38,7 +38,8 @@ def export_standalone(
 
     `package` has templates/classify.h, which defines `int front_end()`, and templates/README.md. They are
     given `numbers`, `cuda`, `classes`, and `put` and `get`, which map the names of the inputs and outputs to
-    their C++ functions. Including "report.h" gives `report(counts, potential)`, which prints a sample's line.
+    their C++ functions. Including "report.h" gives `report(counts, potential)`, which prints a sample's line, and
+    `finish()`.
     Users' text must stay out of `numbers`, since that becomes code: pass it as `labels` or in `files`.
     """
     check_choice("backend", backend, ("cpp", "cuda"))

@@ -71,5 +71,5 @@ static int front_end() {
         report(counts, potential);
         sample++;
     }
-    return 0;
+    return finish();
 }

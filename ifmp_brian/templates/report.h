@@ -24,10 +24,20 @@ static int decide(const std::vector<int>& counts, const std::vector<double>& pot
     return leaders[bits % {{prime}} % leaders.size()];
 }
 
+static long reported = 0, ties = 0;
+
 // Prints a sample's line: its label, and with --counts each class's spikes.
 static void report(const std::vector<int>& counts, const std::vector<double>& potential) {
     static const std::vector<std::string> labels = read_labels();
+    const int most = *std::max_element(counts.begin(), counts.end());
+    reported++, ties += most > 0 && std::count(counts.begin(), counts.end(), most) > 1;
     std::fputs(labels[decide(counts, potential)].c_str(), results);
     for (int c = 0; show_counts && c < CLASSES; c++) std::fprintf(results, "\t%lld", (long long)counts[c]);
     if (std::fputc('\n', results) == EOF || std::fflush(results)) fail(std::string("writing: ") + std::strerror(errno));
+}
+
+// Returns the program's exit status.
+static int finish() {
+    if (ties) std::fprintf(stderr, "%ld of %ld samples had a tie in spikes, which potentials or lots decided\n", ties, reported);
+    return 0;
 }

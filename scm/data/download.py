@@ -41,10 +41,9 @@ def fetch(name: str, split: str | None, root: Path, unpacked: Callable[[], list[
     archive = root / getattr(dataset, f"{prefix}filename")
     url = getattr(dataset, f"{prefix}url").replace(_FIGSHARE, _FIGSHARE_API)
     remedy = f"{_WITHDRAWN.get(name, f'save {url}')} as {archive}"
-    done = root / f".unpacked-{archive.name}"
     with locked(str(root)):
         present = archive.is_file() and archive.stat().st_size > 0  # a failed download leaves an empty one
-        if (paths := unpacked()) and (done.exists() or not (present and _is_archive(archive))):
+        if (paths := unpacked()) and (not (present and _is_archive(archive)) or _receipt(archive).exists()):
             return paths
         if not present and name in _WITHDRAWN:
             raise FileNotFoundError(f"{name} cannot be downloaded: {remedy}")
@@ -53,14 +52,20 @@ def fetch(name: str, split: str | None, root: Path, unpacked: Callable[[], list[
                 if present:
                     _unpack(archive, draft)
                 else:
-                    _download(type(name, (dataset,), {f"{prefix}url": url}), draft, split)
-            done.touch()
+                    _download(type(name, (dataset,), {f"{prefix}url": url}), split, draft, archive)
+            if archive.exists():
+                _receipt(archive).touch()
         except _FAULTS as error:
             fault = f"{archive} cannot be unpacked ({error}): move it away, and" if present else None
             raise OSError(f"{fault or f'tonic could not get {name} ({error}):'} {remedy}") from error
     if not (paths := unpacked()):
         raise FileNotFoundError(f"{root} has none of the recordings of {name}: {remedy}")
     return paths
+
+
+def _receipt(archive: Path) -> Path:
+    """A file that says that all of `archive` has been unpacked, however few recordings that gave."""
+    return archive.with_name(f".unpacked-{archive.name}-{archive.stat().st_size}")
 
 
 def _is_archive(path: Path) -> bool:
@@ -79,11 +84,19 @@ def _unpack(archive: Path, folder: Path) -> None:
             moved.unlink()
 
 
-def _download(dataset: Any, folder: Path, split: str | None) -> None:
+def _download(dataset: Any, split: str | None, folder: Path, archive: Path) -> None:
+    """Have tonic download and unpack into `folder`. If only the unpacking fails, the download is kept as `archive`."""
+    from tonic.download_utils import check_integrity
+
     chatter = sys.stderr if is_watched() else io.StringIO()  # tonic draws its bar wherever it runs
-    # tonic ends by making its own list of the files, which fails on stray ones and is not needed.
-    with redirect_stdout(sys.stderr), redirect_stderr(chatter), suppress(ValueError, KeyError):
-        dataset(str(folder.parent), **({"train": split == "train"} if split else {}))
+    try:
+        # tonic ends by making its own list of the files, which fails on stray ones and is not needed.
+        with redirect_stdout(sys.stderr), redirect_stderr(chatter), suppress(ValueError, KeyError):
+            dataset(str(folder.parent), **({"train": split == "train"} if split else {}))
+    except BaseException:
+        if check_integrity(str(folder / archive.name), getattr(dataset, f"{split or 'file'}_md5")):
+            (folder / archive.name).replace(archive)
+        raise
 
 
 @contextmanager

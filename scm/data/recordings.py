@@ -19,6 +19,7 @@ from scm.events.layout import size_text
 from scm.events.recording import check_inside
 
 _ENOUGH_EVENTS = 1000
+_CAMERAS = {(128, 128), (180, 240), (240, 304), (240, 320), (260, 346), (480, 640)}
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,19 +55,20 @@ def stream_recordings(listing: Listing, framing: Framing) -> FrameStream:
             note["events"].append(len(recording.events))
             note["dropped"].append(recording.dropped)
             yield frame_events(recording.events, resolved)
-        sensor = framing.sensor
-        if (
-            sensor
-            and sum(note["events"]) >= _ENOUGH_EVENTS
-            and 2 * extent[0] <= sensor[0]
-            and 2 * extent[1] <= sensor[1]
-        ):
+        sensor = framing.sensor or listing.usual_sensor
+        if sensor and sum(note["events"]) >= _ENOUGH_EVENTS and _is_smaller_camera(extent, sensor):
             raise ValueError(
                 f"{samples[0].path} seems to come from another camera: the events stay within {size_text(extent)} of "
                 f"the {size_text(sensor)} sensor. If that sensor did record them, pass --sensor {size_text(sensor)}"
             )
 
     return FrameStream((len(samples), *resolved.shape), blocks(), note)
+
+
+def _is_smaller_camera(extent: tuple[int, int], sensor: tuple[int, int]) -> bool:
+    """Whether events keep to a corner of `sensor`, or end just where another camera's would."""
+    corner = 2 * extent[0] <= sensor[0] and 2 * extent[1] <= sensor[1]
+    return corner or (extent in _CAMERAS and extent[0] < sensor[0] and extent[1] < sensor[1])
 
 
 def _read(listing: Listing, framing: Framing, task: str) -> Iterator[tuple[Sample, Recording]]:
@@ -95,15 +97,14 @@ def _read_one(path: Path, layout: EventLayout, usual_sensor: tuple[int, int] | N
         check_inside(recording.events, usual_sensor)
     except ValueError as error:
         raise ValueError(f"{path}: {error}; --sensor gives the size of a larger one") from None
-    return replace(recording, height=usual_sensor[0], width=usual_sensor[1], stated=True)
+    return recording
 
 
 def _resolve(listing: Listing, framing: Framing) -> Framing:
     """Read only as many recordings as it takes to settle the sensor and the number of steps."""
     sensor, extent, longest = framing.sensor, (1, 1), 0
     for _, recording in _read(listing, framing, "Measuring recordings"):
-        if recording.stated:
-            sensor = sensor or (recording.height, recording.width)
+        sensor = sensor or ((recording.height, recording.width) if recording.stated else listing.usual_sensor)
         if sensor and not framing.bin_ms:
             break
         extent = max(extent[0], recording.height), max(extent[1], recording.width)

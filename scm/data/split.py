@@ -122,6 +122,11 @@ def _counts(labels: Sequence[str], used: int) -> dict[str, Any]:
     return {"samples": len(labels), "used": used, "classes": dict(sorted(Counter(labels).items()))}
 
 
+def _lost_classes(labels: Iterable[str], kept: Iterable[str]) -> tuple[str, ...]:
+    lost = sorted(set(labels) - set(kept))
+    return (f"The limit leaves out all of the classes {lost[:10]}",) if lost else ()
+
+
 def _load_shards(paths: Sequence[Path], listing: Listing, framing: Framing, limit: int | None) -> Split:
     by_shard, framing = survey_shards(paths, framing)
     _check_unused(listing.layout, EventLayout(sensor=framing.sensor), "shards")
@@ -132,13 +137,15 @@ def _load_shards(paths: Sequence[Path], listing: Listing, framing: Framing, limi
     settings, origin = (framing, int(wanted.sum())), str(paths[0].parent.resolve())
     frames, _ = cached_frames(origin, paths, settings, lambda: stream_shards(paths, masks, framing))
     details = {"variant": "shards", **_counts(labels.tolist(), len(frames))}
-    return Split(frames, labels[wanted], listing.source, framing, None, details, listing.notes)
+    notes = listing.notes + _lost_classes(labels.tolist(), labels[wanted].tolist())
+    return Split(frames, labels[wanted], listing.source, framing, None, details, notes)
 
 
 def _load_listing(listing: Listing, origin: str, framing: Framing, limit: int | None) -> Split:
     samples = [listing.samples[n] for n in _spread(len(listing.samples), limit)]
-    details = {**listing.details, **_counts([sample.label for sample in listing.samples], len(samples))}
-    used = replace(listing, samples=samples, details=details)
+    labels = [sample.label for sample in listing.samples]
+    notes = listing.notes + _lost_classes(labels, (sample.label for sample in samples))
+    used = replace(listing, samples=samples, details=listing.details | _counts(labels, len(samples)), notes=notes)
     frames, note = cached_frames(
         origin,
         [sample.path for sample in listing.samples],

@@ -89,7 +89,11 @@ def unwrap(ticks: np.ndarray, bits: int) -> np.ndarray:
     ticks = ticks.astype(np.int64)
     steps, period = np.diff(ticks), 1 << bits
     if (wraps := steps < -period // 2).any():
-        late = (steps > period - period // 256) & (np.cumsum(wraps) > 0)  # from before the wrap, but after it in order
+        near = period // 256
+        # One wild reading between two that agree is a stray, and no wrap.
+        wild = (np.abs(steps[:-1] + steps[1:]) < near) & (np.abs(steps[1:]) < period - near)
+        wraps &= ~(np.append(wild, False) | np.append(False, wild))
+        late = (steps > period - near) & (np.cumsum(wraps) > 0)  # from before the wrap, but after it in order
         ticks[1:] += (np.cumsum(wraps) - np.cumsum(late)) * period
     return ticks
 

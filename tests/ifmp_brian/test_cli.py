@@ -51,6 +51,7 @@ def test_ties_go_to_the_output_with_the_most_input_in_the_library_and_in_an_expo
     export_project(iris_model, tmp_path / "project", steps=30)
     done = run_exported(tmp_path / "project", "\n".join(" ".join(map(str, row)) for row in X))
     assert [line.split()[0] for line in done.stdout.splitlines()] == result.predictions.tolist()
+    assert done.stderr.startswith(f"{result.ties} of 30 samples had a tie")
 
 
 def test_millimetres_for_centimetres_are_refused_by_feature_unless_clipped(fitted, iris, tmp_path, capsys):

@@ -29,6 +29,7 @@ def test_a_limit_keeps_every_class(tmp_path):
     for part in range(2):
         np.savez(tmp_path / f"test/{part}.npz", frames=np.ones((6, 3, 2, 4, 4)), labels=np.repeat([0.0, 25], 3) + part)
     assert load_split(tmp_path, "test", limit=4).labels.tolist() == ["0", "25", "1", "26"]
+    assert load_split(tmp_path, "test", limit=2).notes == ("The limit leaves out all of the classes ['25', '26']",)
 
 
 @pytest.mark.parametrize(
@@ -177,6 +178,14 @@ def test_a_recording_of_another_sensor_is_refused(tmp_path, write_bin, write_aed
     with pytest.raises(ValueError, match=r"within 34x34 of the 128x128 sensor.*--sensor 128x128"):
         load_recordings(small, framing)
     assert load_recordings(small, framing, EventLayout(sensor=(128, 128))).frames[0, :, 0, 8, 8].sum() == 1000
+
+
+def test_so_is_one_that_ends_where_a_smaller_camera_does(tmp_path, write_bin):
+    path = write_bin(tmp_path / "train/a/1.bin", [(239, 179, t, 0) for t in range(1000)])
+    with pytest.raises(ValueError, match="within 240x180 of the 346x260 sensor"):
+        load_recordings(path, Framing(2, (32, 32), (260, 346)))
+    with pytest.raises(ValueError, match="within 240x180 of the 346x260 sensor"):
+        load_split(tmp_path, "train", size=(260, 346))
 
 
 def test_real_recordings_keep_every_event_and_match_the_published_frames(real_data, tmp_path):

@@ -1,5 +1,6 @@
 """Loading by name, from small simulated files in each data set's true layout."""
 
+import hashlib
 import io
 import json
 import shutil
@@ -109,6 +110,30 @@ def test_the_users_own_archive_is_unpacked_whatever_its_checksum_and_never_repla
     split = load_split("ASLDVS", "test")
     assert split.labels.tolist() == ["a", "b"] and "10 recordings, and the whole of it has 100,800" in split.notes[0]
     assert archive.read_bytes() == mirrored
+
+
+def test_a_download_is_checked_kept_and_drawn_without_a_bar(root, monkeypatch, capsys):
+    class Response(io.BytesIO):
+        url = length = None
+
+    def full_disk(*_):
+        raise OSError("No space left")
+
+    served = zipped({"Test/7/1.bin": bytes(5)})
+    monkeypatch.setattr(tonic.Dataset, "download", DOWNLOAD)
+    monkeypatch.setattr("urllib.request.urlopen", lambda _: Response(served))
+    with pytest.raises(OSError, match="corrupted"):
+        load_split("NMNIST", "test")
+    assert not list((root / "NMNIST").iterdir())
+    monkeypatch.setattr(tonic.datasets.NMNIST, "test_md5", hashlib.md5(served).hexdigest())
+    with monkeypatch.context() as patch, pytest.raises(OSError, match="No space left"):
+        patch.setattr(tonic.download_utils, "extract_archive", full_disk)
+        load_split("NMNIST", "test")
+    assert (root / "NMNIST/test.zip").read_bytes() == served
+    assert load_split("NMNIST", "test").labels.tolist() == ["7"]
+    shutil.rmtree(root / "NMNIST")
+    assert load_split("NMNIST", "test").labels.tolist() == ["7"]
+    assert "it/s" not in capsys.readouterr().err
 
 
 def test_an_unpacked_copy_loads_after_a_failed_download(root, write_bin, monkeypatch):

@@ -255,6 +255,16 @@ def test_time_runs_on_when_the_counter_wraps(read, name, encode, bits):
     assert read(name, encode([(1, 1, t % 2**bits, 1) for t in times])).events["t"].tolist() == sorted(times)
 
 
+@pytest.mark.parametrize(("start", "stray"), [(3 * 10**9, 0), (10**9, 2**32 - 1)])
+@pytest.mark.parametrize(("name", "encode"), [("a.aedat", dvs128), ("a.dat", dat)])
+def test_one_stray_time_is_not_taken_for_a_wrap(read, name, encode, start, stray):
+    events = [(1, 1, start + 100 * n, 1) for n in range(200)]
+    data = encode([*events[:90], (1, 1, stray, 1), *events[90:]])
+    with pytest.raises(ValueError, match="1 stray time"):
+        read(name, data)
+    assert read(name, data, drop_strays=True).events.tolist() == events
+
+
 def test_aedat_3_skips_other_packets_and_invalid_events_and_counts_overflows(read):
     frame, imu, pulse = packet(2, [1] * 25, size=100), packet(3, [1] * 18, size=36), packet(0, [2 << 1 | 1, 5])
     packets = [frame, polarity(SOME[:1], spare=2), imu, pulse, polarity(SOME, valid=0), polarity(SOME[1:2], overflow=3)]

@@ -76,5 +76,5 @@ static void read_text() {
 
 static int front_end() {
     std::cin.peek() == 0x93 ? read_npy() : read_text();
-    return 0;
+    return finish();
 }
