@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
 
-from ifmp_brian.cores import core_count
+from ifmp_brian.host.cores import core_count
 
 SIZES = ("small", "usual", "large")
 OURS = "ifmp-brian"

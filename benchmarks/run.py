@@ -13,7 +13,7 @@ from pathlib import Path
 
 from harness import OURS, SIZES, Measurement, Task, measure
 
-from ifmp_brian.cores import core_count
+from ifmp_brian.host.cores import core_count
 
 TOPICS = sorted(path.stem.removeprefix("speed_") for path in Path(__file__).parent.glob("speed_*.py"))
 COLUMNS = ("Path", "Input", "Contender", "Cold, s", "Warm, s", "Peak (added), MB", "Cold ratio", "Warm ratio", "Target")

@@ -18,7 +18,7 @@ import numpy as np
 from harness import Task
 
 import ifmp_brian
-from ifmp_brian.cores import core_count
+from ifmp_brian.host.cores import core_count
 
 UNIT_STEPS, DIGIT_STEPS = 10_000, 2_000
 PLAIN, FUSED = "Brian2, Synapses", "Brian2, fused by hand"
@@ -128,7 +128,7 @@ def our_digits(samples: int) -> Callable[[], np.ndarray]:
 
 def stock_digits(batch: int) -> Callable[[], np.ndarray]:
     """The classifier's own neurons and weights, once for each sample."""
-    from ifmp_brian.wiring import PROJECTIONS
+    from ifmp_brian.description.wiring import PROJECTIONS
 
     model, X = digits(batch)
     circuit = model.circuit()

@@ -26,10 +26,10 @@ def _trainer(backbone: str, steps: int, batch: int, precision: str):
     import torch
 
     from scm import Recipe
-    from scm.stage1.backbones import BUILT_IN
-    from scm.stage1.model import Classifier
-    from scm.stage1.team import Team
-    from scm.stage1.trainer import Trainer
+    from scm.training.backbones import BUILT_IN
+    from scm.training.model import Classifier
+    from scm.training.team import Team
+    from scm.training.trainer import Trainer
 
     torch.manual_seed(0)
     frames = np.random.default_rng(0).poisson(0.2, (batch, steps, 2, 32, 32)).astype(np.uint8)
@@ -83,7 +83,7 @@ def _neurons(library: str) -> Callable:
 def _peer(library: str, compiled: bool, *case) -> Callable[[], float]:
     import torch
 
-    from scm.stage1.backbones import Stage
+    from scm.training.backbones import Stage
 
     def forward(stage: Stage, neurons: Callable, x: torch.Tensor, shortcut: torch.Tensor | None = None) -> torch.Tensor:
         current = stage.norm((stage._product if stage.dense else stage._convolve)(x.flatten(0, 1)))

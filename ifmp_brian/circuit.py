@@ -7,19 +7,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ifmp_brian.builder import Layout, build_network, parameters, stimulus_values
-from ifmp_brian.duration import affordable, burst_lengths, settling_steps
-from ifmp_brian.limits import check_size
-from ifmp_brian.results import Simulation
+from ifmp_brian.brian.builder import CircuitForm, build_network, parameters, stimulus_values
+from ifmp_brian.brian.results import Simulation
+from ifmp_brian.brian.simulation import count_spikes
+from ifmp_brian.brian.stimulus import CODINGS, SpikeTrains, Stimulus, has_units, per_step, step_duration
+from ifmp_brian.description.duration import affordable, burst_lengths, settling_steps
+from ifmp_brian.description.limits import check_size
+from ifmp_brian.description.scaling import SCALINGS, fit_scales
+from ifmp_brian.description.signals import Inputs, Signal
+from ifmp_brian.description.topology import Units, margin
+from ifmp_brian.description.twin import SLACK, evaluate, feeding
+from ifmp_brian.description.wiring import wire
 from ifmp_brian.runner import StepNetwork
-from ifmp_brian.scaling import SCALINGS, fit_scales
-from ifmp_brian.signals import Inputs, Signal
-from ifmp_brian.simulation import count_spikes
-from ifmp_brian.stimulus import CODINGS, SpikeTrains, Stimulus, has_units, per_step, step_duration
-from ifmp_brian.topology import Units, margin
-from ifmp_brian.twin import SLACK, evaluate, feeding
 from ifmp_brian.validation import check_choice, check_count, check_given, check_number, check_seed, first_index
-from ifmp_brian.wiring import wire
 
 # A silent rectifier winds down without end, and would answer late to an input that rises.
 FLOOR = 32.0
@@ -142,8 +142,8 @@ class Circuit:
         batch = len(stimulus.rates)
         for count, what in ((self.neuron_count, "neurons"), (self.synapse_count, "synapses")):
             check_size(batch * count, what, "build fewer samples at a time, or use simulate")
-        layout = Layout(batch, stimulus.coding, stimulus.changing, floored=True)
-        network = build_network(self.wiring, layout, step_duration(self.dt))
+        form = CircuitForm(batch, stimulus.coding, stimulus.changing, floored=True)
+        network = build_network(self.wiring, form, step_duration(self.dt))
         network.assign(parameters(self.wiring, batch, _floor(stimulus) or np.inf))
         network.assign(stimulus_values(self.wiring, stimulus, 0, batch))
         return network

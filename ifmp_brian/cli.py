@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import ifmp_brian
-from ifmp_brian.command import add_demo, add_output, report_ties, run_command
-from ifmp_brian.destinations import check_destination
+from ifmp_brian.commands.shared import add_demo, add_output, report_ties, run_command
+from ifmp_brian.host.destinations import check_destination
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -50,7 +50,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _demo(options: argparse.Namespace) -> None:
-    from ifmp_brian.demo import run_demo
+    from ifmp_brian.commands.demo import run_demo
 
     print("Training on Iris, then simulating in Brian2.", file=sys.stderr)
     result, species, raster, convergence = run_demo(options.out, options.backend)
@@ -63,8 +63,8 @@ def _demo(options: argparse.Namespace) -> None:
 def _fit(options: argparse.Namespace) -> None:
     import numpy as np
 
-    from ifmp_brian.model_file import is_model_file
-    from ifmp_brian.table import read_training_table
+    from ifmp_brian.files.model_file import is_model_file
+    from ifmp_brian.tables.table import read_training_table
 
     def check_output() -> None:
         check_destination(options.out, options.force, is_model_file, "a model", inputs=[options.table])
@@ -86,7 +86,7 @@ def _fit(options: argparse.Namespace) -> None:
 
 
 def _predict(options: argparse.Namespace) -> None:
-    from ifmp_brian.table import read_samples
+    from ifmp_brian.tables.table import read_samples
 
     model = ifmp_brian.load_model(options.model)
     names = list(getattr(model, "feature_names_in_", [])) or None

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 from scipy.special import logsumexp
 from scipy.stats import binomtest
 
-from ifmp_brian.classifier import SpikingClassifier
-from ifmp_brian.stimulus import CODINGS, per_step
-from ifmp_brian.topology import LOG_SUM_GAMMA
+from ifmp_brian.brian.stimulus import CODINGS, per_step
+from ifmp_brian.classifiers.classifier import SpikingClassifier
+from ifmp_brian.description.topology import LOG_SUM_GAMMA
 from ifmp_brian.unit import IFMP
 from ifmp_brian.validation import check_count, check_given, check_number
 

@@ -5,15 +5,17 @@ from collections.abc import Sequence
 import numpy as np
 from matplotlib.axes import Axes
 
-from ifmp_brian.classifier import SpikingClassifier
+from ifmp_brian.brian.results import Classification, SpikeRecord
+from ifmp_brian.classifiers.classifier import SpikingClassifier
 from ifmp_brian.convergence import AccuracyCurve, Convergence
-from ifmp_brian.results import Classification, Recording
 
 _SETTLING = 3_000
 _GROUP_COLOURS = {"inputs": "tab:gray", "rectifiers": "tab:blue", "outputs": "tab:red"}
 
 
-def plot_raster(ax: Axes, recordings: Sequence[Recording], neurons: Sequence[int] | None = None, skip: int = 0) -> Axes:
+def plot_raster(
+    ax: Axes, recordings: Sequence[SpikeRecord], neurons: Sequence[int] | None = None, skip: int = 0
+) -> Axes:
     """The spikes of one sample after another, with a row for each of `neurons` (by default all).
 
     Each sample's first `skip` steps are left out.

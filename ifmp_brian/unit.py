@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ifmp_brian.brian.results import Simulation
+from ifmp_brian.brian.stimulus import SpikeTrains, per_step
 from ifmp_brian.circuit import Circuit
-from ifmp_brian.results import Simulation
-from ifmp_brian.signals import inputs
-from ifmp_brian.stimulus import SpikeTrains, per_step
-from ifmp_brian.topology import TOPOLOGIES, margin
+from ifmp_brian.description.signals import inputs
+from ifmp_brian.description.topology import TOPOLOGIES, margin
 from ifmp_brian.validation import check_choice, check_number
 
 

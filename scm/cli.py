@@ -3,8 +3,8 @@
 import argparse
 from collections.abc import Sequence
 
-from ifmp_brian.command import add_demo, run_command
-from ifmp_brian.requirements import require_extra
+from ifmp_brian.commands.shared import add_demo, run_command
+from ifmp_brian.host.requirements import require_extra
 from scm.commands import evaluate, export, frames, inspect, predict, protocol, train
 from scm.commands.printing import log, print_evaluation
 
@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 def _demo(options: argparse.Namespace) -> None:
     require_extra("dvs", "torch", "norse")
-    from scm.demo import run_demo
+    from scm.commands.demo import run_demo
 
     print("These events are simulated: scikit-learn's digits move before a model sensor.", flush=True)
     evaluation, figure = run_demo(options.out, options.backend, log)

@@ -3,12 +3,12 @@
 import numpy as np
 from matplotlib.figure import Figure, FigureBase
 
-from scm.agreement import count_mismatches
 from scm.brian.simulation import simulate_brian2
 from scm.data import Split
-from scm.evaluation import Evaluation
+from scm.evaluation.agreement import count_mismatches
+from scm.evaluation.scoring import Evaluation
+from scm.frameworks.norse_twin import simulate_norse
 from scm.network.description import SpikingNetwork
-from scm.network.twin import simulate_norse
 from scm.plots import plot_accuracy_by_step, plot_confusion, plot_frames, plot_raster
 
 _MOST_LAYERS = 6

@@ -9,7 +9,7 @@ from matplotlib.colors import PowerNorm
 from numpy.typing import ArrayLike
 
 if TYPE_CHECKING:
-    from scm.evaluation import Evaluation
+    from scm.evaluation.scoring import Evaluation
 
 _ROWS_OF_DOTS = 40
 

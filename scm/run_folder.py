@@ -4,8 +4,8 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from ifmp_brian.destinations import check_destination, check_writable, opening
-from ifmp_brian.storage import DRAFT_PREFIX, is_archive
+from ifmp_brian.host.destinations import check_destination, check_writable, opening
+from ifmp_brian.host.storage import DRAFT_PREFIX, is_archive
 
 MODEL_FILE, REPORT_FILE, CHECKPOINT_FILE, SCORES_FILE = "model.npz", "report.json", "checkpoint.pt", "scores.json"
 MODEL_KIND, REPORT_KIND, CHECKPOINT_KIND, SCORES_KIND = "scm network", "scm report", "scm checkpoint", "scm scores"

@@ -16,19 +16,21 @@ import shutil
 import sys
 import time
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, suppress
+from contextlib import suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
 import brian2
 
+from ifmp_brian.host.caches import cache_folder, idle_days, lock, mark_used
+from ifmp_brian.host.storage import drafting, settle
 from ifmp_brian.runner.compiler import Toolchain, compile_project, fingerprint, toolchain
 from ifmp_brian.runner.cpp_device import render
 from ifmp_brian.runner.model import Model
 from ifmp_brian.runner.project import Port, write_project
 
 _IMPORTED = time.time()
-_KEPT_SECONDS = 7 * 24 * 3600
+_KEPT_DAYS = 7
 
 
 @dataclass(frozen=True)
@@ -38,14 +40,9 @@ class Program:
     outputs: Sequence[Port]
 
 
-def cache_folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ifmp-brian")
-    return Path(os.environ.get("IFMP_BRIAN_CACHE") or default).absolute()
-
-
 def load_program(model: Model, backend: str, inputs: tuple[str, ...]) -> Program:
     """Generate and compile `model`, as far as this process or the cache has not done so."""
-    arguments = model, backend, inputs, toolchain(backend), cache_folder()
+    arguments = model, backend, inputs, toolchain(backend), cache_folder("IFMP_BRIAN_CACHE", "ifmp-brian")
     program = _program(*arguments)
     if program.path.exists():
         return program
@@ -60,7 +57,7 @@ def _program(model: Model, backend: str, inputs: tuple[str, ...], tools: Toolcha
         return program
     try:
         cache.mkdir(parents=True, exist_ok=True)
-        with _locked(entry):
+        with lock(entry.with_suffix(".lock")):
             if not _open_entry(entry):  # another process may have made it meanwhile
                 _prune(cache)
                 _make_entry(entry, model, backend, inputs, tools)
@@ -72,8 +69,7 @@ def _program(model: Model, backend: str, inputs: tuple[str, ...], tools: Toolcha
 
 def _open_entry(entry: Path) -> Program | None:
     """None if it is missing or damaged. It needs no right to write, since a colleague's cache may give none."""
-    with suppress(OSError):
-        os.utime(entry)
+    mark_used(entry)
     with suppress(OSError, ValueError, TypeError):
         return _read_entry(entry)
     return None
@@ -94,20 +90,16 @@ def _make_entry(entry: Path, model: Model, backend: str, inputs: tuple[str, ...]
     def serve(inputs: Sequence[Port], outputs: Sequence[Port]) -> str:
         return render("serve.h", inputs=inputs, outputs=outputs)
 
-    draft = entry.with_suffix(".draft")
-    for leftover in (draft, entry):  # of a killed build, or damaged since
-        shutil.rmtree(leftover, ignore_errors=True)
-    try:
+    shutil.rmtree(entry, ignore_errors=True)  # if it is there, it is damaged
+    with drafting(entry.parent, entry.with_suffix(".draft").name) as draft:
         project, finished = draft / "project", draft / "entry"
-        finished.mkdir(parents=True)
+        finished.mkdir()
         ports = write_project(project, model, backend, inputs, serve, stored={})
         (project / "static_arrays").rename(finished / "static_arrays")
         sides = [list(map(astuple, side)) for side in ports]
         (finished / "ports.json").write_text(json.dumps([*sides, _array_sizes(finished)]))
         (finished / "main").symlink_to(Path("..", _compiled(project, tools, entry.parent).name))
-        finished.rename(entry)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+        settle(finished, entry)
 
 
 def _compiled(project: Path, tools: Toolchain, cache: Path) -> Path:
@@ -116,12 +108,10 @@ def _compiled(project: Path, tools: Toolchain, cache: Path) -> Path:
     for path in sorted(filter(Path.is_file, project.rglob("*"))):
         digest.update(str(path.relative_to(project)).encode() + path.read_bytes())
     program = cache / digest.hexdigest()[:32]
-    with _locked(program):
+    with lock(program.with_suffix(".lock")):
         if not (program.exists() and program.stat().st_size):
             compile_project(project, tools, program.with_suffix(".log"))
-            with (project / "main").open("rb") as built:
-                os.fsync(built)  # or a power cut could leave the name without the contents
-            (project / "main").rename(program)
+            settle(project / "main", program)
     return program
 
 
@@ -147,17 +137,8 @@ def _code_state(package: str) -> object:
     return brian2.__version__, [(name, status.st_size, status.st_mtime_ns) for name, status in files]
 
 
-def _locked(path: Path) -> AbstractContextManager[object]:
-    """The system lifts this lock when its holder dies."""
-    from filelock import FileLock  # slow to import, and a warm cache needs none
-
-    return FileLock(path.with_suffix(".lock"))
-
-
 def _prune(cache: Path) -> None:
     """Remove the models that have not been used for long: their connections can be large."""
-    for folder in (*cache.glob("?" * 32 + ".model"), *cache.glob("?" * 32 + ".draft")):
-        with suppress(OSError):  # another process is removing it too
-            if time.time() - folder.stat().st_mtime > _KEPT_SECONDS:
-                (folder / "main").unlink(missing_ok=True)  # first, as it marks the entry as whole
-                shutil.rmtree(folder)
+    for folder, days in idle_days([*cache.glob("?" * 32 + ".model"), *cache.glob("?" * 32 + ".draft")]):
+        if days > _KEPT_DAYS:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -12,8 +12,8 @@ from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ifmp_brian.cores import core_count
-from ifmp_brian.requirements import MissingRequirement, require_extra, require_tool
+from ifmp_brian.host.cores import core_count
+from ifmp_brian.host.requirements import MissingRequirement, require_extra, require_tool
 from ifmp_brian.runner.gpu import gpu_architecture
 
 _NATIVE = "-march=native" + " -mprefer-vector-width=512" * (platform.machine() == "x86_64")

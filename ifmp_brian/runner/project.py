@@ -10,7 +10,7 @@ import numpy as np
 from brian2.codegen.generators.cpp_generator import c_data_type
 from brian2.core.variables import ArrayVariable
 
-from ifmp_brian.requirements import require_extra
+from ifmp_brian.host.requirements import require_extra
 from ifmp_brian.runner.cpp_device import TunedDevice, render
 from ifmp_brian.runner.model import Model, StepNetwork
 

@@ -6,7 +6,7 @@ from collections.abc import Generator, Iterable, Iterator, Mapping
 import numpy as np
 from brian2.devices.device import RuntimeDevice
 
-from ifmp_brian.cores import core_count
+from ifmp_brian.host.cores import core_count
 from ifmp_brian.runner.cache import load_program
 from ifmp_brian.runner.isolation import isolated
 from ifmp_brian.runner.model import Model, Trial

@@ -84,7 +84,7 @@ class Worker:
             pass
 
 
-class Team:
+class WorkerPool:
     """A program's workers, and the values that all its trials share."""
 
     def __init__(self, program: Program) -> None:
@@ -141,56 +141,56 @@ def run_program(
     program: Program, shared: Mapping[str, np.ndarray], trials: Iterable[Trial], processes: int
 ) -> Iterator[Arrays]:
     """Spread trials over `processes` and yield their outputs in order. Only a few are in memory at a time."""
-    team = _resume(program) or Team(program)
+    pool = _resume(program) or WorkerPool(program)
     pending: deque[list[Arrays]] = deque()
     try:
-        team.share(shared)
+        pool.share(shared)
         for trial in trials:
-            pending.append(team.submit(trial, processes))
+            pending.append(pool.submit(trial, processes))
             while pending and (pending[0] or len(pending) > 3 * processes):
-                yield team.result(pending.popleft())
+                yield pool.result(pending.popleft())
         while pending:
-            yield team.result(pending.popleft())
+            yield pool.result(pending.popleft())
     except BaseException:
-        team.close()
+        pool.close()
         raise
-    _linger(team)
+    _linger(pool)
 
 
-# The last team to finish. Whichever thread takes it from this list owns it.
-_waiting: list[Team] = []
+# The last pool to finish. Whichever thread takes it from this list owns it.
+_waiting: list[WorkerPool] = []
 
 
-def _linger(team: Team) -> None:
+def _linger(pool: WorkerPool) -> None:
     def expire() -> None:
         with suppress(ValueError):  # it has gone back to work
-            _waiting.remove(team)
-            team.close()
+            _waiting.remove(pool)
+            pool.close()
 
     _resume(None)
-    team.timer = timer = threading.Timer(_LINGER_SECONDS, expire)
+    pool.timer = timer = threading.Timer(_LINGER_SECONDS, expire)
     timer.daemon = True
-    _waiting.append(team)
+    _waiting.append(pool)
     timer.start()
 
 
-def _resume(program: Program | None) -> Team | None:
-    """The waiting team, if it runs `program` and is alive. Any other is dismissed."""
+def _resume(program: Program | None) -> WorkerPool | None:
+    """The waiting pool, if it runs `program` and is alive. Any other is dismissed."""
     try:
-        team = _waiting.pop()
+        pool = _waiting.pop()
     except IndexError:
         return None
-    assert team.timer
-    team.timer.cancel()
-    if team.program is program and all(worker.process.poll() is None for worker in team.workers):
-        return team
-    team.close()
+    assert pool.timer
+    pool.timer.cancel()
+    if pool.program is program and all(worker.process.poll() is None for worker in pool.workers):
+        return pool
+    pool.close()
     return None
 
 
 def _disown() -> None:
     """A forked child must neither use its parent's workers nor keep their pipes open."""
-    for worker in (worker for team in _waiting for worker in team.workers):
+    for worker in (worker for pool in _waiting for worker in pool.workers):
         worker.process.returncode = 0  # so that closing does not kill it
         worker.close()
     _waiting.clear()

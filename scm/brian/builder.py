@@ -8,7 +8,7 @@ from typing import Any
 import brian2
 import numpy as np
 
-from ifmp_brian.functions import lookup_function
+from ifmp_brian.brian.functions import lookup_function
 from ifmp_brian.runner import Buffer, Model, StepNetwork, numpy_target
 from scm.brian import synapses as plain
 from scm.brian.convolution import Delivery, kernel_values
@@ -23,7 +23,7 @@ _TOTALS = "\npotential : 1  # summed over time\ncount : integer"
 
 
 @dataclass(frozen=True)
-class Layout:
+class NetworkForm:
     """The choices beyond the network that shape the Brian2 objects."""
 
     spikes: bool = True  # monitor every layer's spikes and the output's drive; else keep the output's totals only
@@ -33,8 +33,8 @@ class Layout:
 
 
 class _Builder:
-    def __init__(self, network: SpikingNetwork, layout: Layout, dt: brian2.Quantity) -> None:
-        self.network, self.layout, self.built = network, layout, StepNetwork(dt)
+    def __init__(self, network: SpikingNetwork, form: NetworkForm, dt: brian2.Quantity) -> None:
+        self.network, self.form, self.built = network, form, StepNetwork(dt)
         self.common: dict[str, Any] = {"clock": self.built.clock, "codeobj_class": numpy_target()}
         self.groups = [self._pixels(), *map(self._group, range(1, len(network.layers) + 1))]
         self.built.add(*self.groups)
@@ -47,18 +47,18 @@ class _Builder:
             self._step(number)
 
     def _pixels(self) -> brian2.NeuronGroup:
-        frames = self.built.buffers["frames"] = Buffer("frames", np.zeros(1, self.layout.frame_type))
+        frames = self.built.buffers["frames"] = Buffer("frames", np.zeros(1, self.form.frame_type))
         size, namespace = math.prod(self.network.input_shape), {"lookup": lookup_function(frames)}
         events = self._events("events")
         return brian2.NeuronGroup(size, _PIXEL, namespace=namespace, name="pixels", **events, **self.common)
 
     def _events(self, sent: str) -> dict[str, Any]:
         """For a group that does not spike: plain synapses carry a value only along with an event."""
-        return {"threshold": f"{sent} != 0", "reset": ""} if self.layout.synapses else {}
+        return {"threshold": f"{sent} != 0", "reset": ""} if self.form.synapses else {}
 
     def _group(self, number: int) -> brian2.NeuronGroup:
         neurons = neurons_of(self.network.layers[number - 1])
-        if number == self.network.readout and not self.layout.spikes:
+        if number == self.network.readout and not self.form.spikes:
             reset = neurons.reset and neurons.reset + "\ncount += 1"
             neurons = replace(neurons, equations=neurons.equations + _TOTALS, reset=reset)
         return brian2.NeuronGroup(
@@ -87,7 +87,7 @@ class _Builder:
         for n in (n for n in order if feed[n].delayed == delayed):
             source, shape = self.groups[feed[n].source], self.network.shapes[feed[n].source]
             sent = next(name for name in ("events", "fired", "v") if name in source.variables)
-            if self.layout.synapses:
+            if self.form.synapses:
                 on_pre, name = f"current_post += w * {sent}_pre", f"synapses{number}" + f"_{n}" * (n > 0)
                 synapses = brian2.Synapses(source, target, "w : 1", on_pre, namespace={}, name=name, **self.common)
                 plain.connect(synapses, feed[n], shape, layer.divisor)
@@ -107,17 +107,17 @@ class _Builder:
         layer, group = self.network.layers[number - 1], self.groups[number]
         self._feed(number, delayed=False, also=(*neurons_of(layer).before_step, *["v = drive"] * layer.relays))
         self.built.then(group.state_updater)
-        evidence, closing = "drive" if layer.spiking else "v", ["current = 0"] * self.layout.synapses
-        if number in self.layout.membranes:
+        evidence, closing = "drive" if layer.spiking else "v", ["current = 0"] * self.form.synapses
+        if number in self.form.membranes:
             self._monitor(group, "v", f"membranes{number}")
         if number == self.network.readout:
-            if self.layout.spikes:
+            if self.form.spikes:
                 self._monitor(group, evidence, "evidence")
             else:
                 closing.insert(0, f"potential += {evidence}")
         self._run(group, "close", closing)
         self._fire(group)
-        if layer.spiking and self.layout.spikes:
+        if layer.spiking and self.form.spikes:
             self.built.add(brian2.SpikeMonitor(group, name=f"spikes{number}", codeobj_class=numpy_target()))
 
     def _monitor(self, group: brian2.NeuronGroup, variable: str, name: str) -> None:
@@ -126,14 +126,14 @@ class _Builder:
         self.built.then(monitor)
 
 
-def model_of(network: SpikingNetwork, layout: Layout, outputs: tuple[str, ...]) -> Model:
+def model_of(network: SpikingNetwork, form: NetworkForm, outputs: tuple[str, ...]) -> Model:
     """The structure, for the runner. Weights and constants are not part of it."""
     wiring = tuple(
         (neurons_of(layer), layer.divisor, *((*{**vars(c), "weight": c.weight.shape}.values(),) for c in feed))
         for layer, feed in zip(network.layers, network.connections, strict=True)
     )
-    key = "scm", network.input_shape, network.readout, wiring, layout
-    return Model(key, outputs, lambda: _Builder(network, layout, brian2.ms).built)
+    key = "scm", network.input_shape, network.readout, wiring, form
+    return Model(key, outputs, lambda: _Builder(network, form, brian2.ms).built)
 
 
 def parameters(network: SpikingNetwork, kernels: bool = True) -> dict[str, np.ndarray]:
@@ -147,7 +147,7 @@ def parameters(network: SpikingNetwork, kernels: bool = True) -> dict[str, np.nd
     return values
 
 
-def shown(sample: np.ndarray) -> dict[str, np.ndarray]:
+def frame_values(sample: np.ndarray) -> dict[str, np.ndarray]:
     """The values that show (T, C, H, W) frames to the network."""
     return {"frames": sample.transpose(0, 2, 3, 1), "pixels.period": np.array(len(sample))}
 
@@ -164,6 +164,6 @@ def build_brian2(
     sample = network.check_frames(np.asarray(sample)[None])[0]
     if synapses:
         plain.check_size(network)
-    built = _Builder(network, Layout(synapses=synapses), dt).built
-    built.assign(parameters(network, kernels=not synapses) | shown(sample))
+    built = _Builder(network, NetworkForm(synapses=synapses), dt).built
+    built.assign(parameters(network, kernels=not synapses) | frame_values(sample))
     return built

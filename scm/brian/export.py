@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from ifmp_brian.standalone import export_standalone
-from scm.brian.builder import Layout, model_of, parameters
+from ifmp_brian.runner.standalone import export_standalone
+from scm.brian.builder import NetworkForm, model_of, parameters
 from scm.brian.frames_file import PADDED
 from scm.brian.simulation import total_outputs
 from scm.network.description import SpikingNetwork
@@ -26,7 +26,7 @@ def export_project(network: SpikingNetwork, folder: str | Path, backend: str = "
     }
     export_standalone(
         folder,
-        model_of(network, Layout(spikes=False), outputs),
+        model_of(network, NetworkForm(spikes=False), outputs),
         backend,
         inputs=["frames", "pixels.period"],
         stored=parameters(network),

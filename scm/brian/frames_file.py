@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ifmp_brian.destinations import opening
-from ifmp_brian.storage import replacing
-from scm.mapped import release_pages
+from ifmp_brian.host.destinations import opening
+from ifmp_brian.host.memory_maps import release_pages
+from ifmp_brian.host.storage import replacing
 
 _MAGIC, _SIGNATURE = b"\x93NUMPY\x01\x00", "# scm frames 1"
 PADDED = f"{_SIGNATURE}, padded"  # a sample's empty frames at the end are no part of it

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from ifmp_brian.host.memory_maps import release_pages
 from ifmp_brian.runner import Trial, run_trials, spike_steps
-from scm.brian.builder import Layout, model_of, parameters, shown
-from scm.mapped import release_pages
+from scm.brian.builder import NetworkForm, frame_values, model_of, parameters
 from scm.network.activity import Activity, check_recording
 from scm.network.description import SpikingNetwork
 
@@ -18,19 +18,19 @@ _parameters: "weakref.WeakKeyDictionary[SpikingNetwork, dict[str, np.ndarray]]" 
 
 
 def _run(
-    network: SpikingNetwork, frames: np.ndarray, lengths: Any, layout: Layout, outputs: Iterable[str], backend: str
+    network: SpikingNetwork, frames: np.ndarray, lengths: Any, form: NetworkForm, outputs: Iterable[str], backend: str
 ) -> Iterator[Mapping[str, np.ndarray]]:
     if network not in _parameters:
         _parameters[network] = parameters(network)
 
     def trials() -> Iterator[Trial]:
         for sample, length in zip(frames, np.broadcast_to(lengths, len(frames)).tolist(), strict=True):
-            yield Trial(length, shown(np.array(sample[:length])))
+            yield Trial(length, frame_values(np.array(sample[:length])))
             release_pages(sample)
 
     if np.can_cast(frames.dtype, np.int16):  # a quarter of the bytes to send
-        layout = replace(layout, frame_type=np.int16)
-    return run_trials(model_of(network, layout, tuple(outputs)), _parameters[network], trials(), backend)
+        form = replace(form, frame_type=np.int16)
+    return run_trials(model_of(network, form, tuple(outputs)), _parameters[network], trials(), backend)
 
 
 def stream_brian2(
@@ -52,7 +52,7 @@ def stream_brian2(
         spikes[spike_steps(result[f"spikes{number}.t"]), result[f"spikes{number}.i"]] = True
         return as_layer(spikes, number)
 
-    for result in _run(network, frames, steps, Layout(membranes=traced), outputs, backend):
+    for result in _run(network, frames, steps, NetworkForm(membranes=traced), outputs, backend):
         spikes = {n: raster(result, n) for n in spiking}
         drive = as_layer(result[evidence], network.readout).reshape(1, steps, -1)
         fired = spikes.get(network.readout, np.zeros(drive.shape, bool)).reshape(drive.shape)
@@ -80,7 +80,7 @@ def respond_brian2(
     frames, names = network.check_frames(frames), total_outputs(network)
     lengths = frames.shape[1] if lengths is None else lengths
     channels = network.shapes[network.readout][0]
-    results = _run(network, frames, lengths, Layout(spikes=False), names, backend)
+    results = _run(network, frames, lengths, NetworkForm(spikes=False), names, backend)
     counts, potential = zip(
         *([r[name].reshape(-1, channels).T.ravel() for name in names] for r in results), strict=True
     )

@@ -6,7 +6,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from ifmp_brian.figure_file import check_figure_file, save_figure
+from ifmp_brian.host.figure_file import check_figure_file, save_figure
 from scm.commands.data_options import add_layout_options, layout_of
 from scm.commands.model_options import add_backend, add_model, model_of, with_cut
 from scm.commands.printing import log_notes, print_evaluation
@@ -40,7 +40,7 @@ def _run(options: argparse.Namespace) -> None:
         options.data, "test", size=framing.size, limit=options.limit, framing=framing, layout=layout_of(options)
     )
     log_notes(split)
-    from scm.evaluation import evaluate
+    from scm.evaluation.scoring import evaluate
 
     evaluation = evaluate(network, split, options.simulator, options.backend)
     if options.json:

@@ -3,8 +3,8 @@
 import argparse
 from typing import Any
 
-from ifmp_brian.command import add_output
-from ifmp_brian.destinations import check_no_input
+from ifmp_brian.commands.shared import add_output
+from ifmp_brian.host.destinations import check_no_input
 from scm.commands.model_options import add_model, model_of
 from scm.run_folder import MODEL_FILE
 
@@ -21,7 +21,7 @@ def _run(options: argparse.Namespace) -> None:
     check_no_input(options.out, [options.model, options.model / MODEL_FILE])
     network, _ = model_of(options)
     if options.format == "nir":
-        from scm.network.nir_export import export_nir
+        from scm.nir.exporting import export_nir
 
         export_nir(network, options.out, force=options.force)
         print(f"Wrote {options.out}.")

@@ -3,8 +3,8 @@
 import argparse
 from typing import Any
 
-from ifmp_brian.command import add_output
-from ifmp_brian.destinations import check_destination
+from ifmp_brian.commands.shared import add_output
+from ifmp_brian.host.destinations import check_destination
 from scm.commands.model_options import model_of
 from scm.commands.predict import add_recordings, recordings_of
 from scm.run_folder import MODEL_FILE

@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from ifmp_brian.figure_file import check_figure_file
+from ifmp_brian.host.figure_file import check_figure_file
 from scm.commands.data_options import add_layout_options, layout_of
 
 

@@ -60,7 +60,7 @@ def with_cut(options: argparse.Namespace, network: "SpikingNetwork", framing: "F
 
 def _network(options: argparse.Namespace) -> "SpikingNetwork":
     if options.model.suffix.lower() == ".nir" and not options.model.is_dir():
-        from scm.network.nir_import import from_nir
+        from scm.nir.importing import from_nir
 
         classes = None if options.classes is None else options.classes.split(",")
         return from_nir(options.model, options.dt, classes, subtract=options.subtract)

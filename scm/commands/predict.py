@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ifmp_brian.command import report_ties
+from ifmp_brian.commands.shared import report_ties
 from scm.commands.data_options import add_layout_options, layout_of
 from scm.commands.model_options import add_backend, add_model, model_of, with_cut
 from scm.commands.printing import log_notes

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from scm.data import Split
-    from scm.evaluation import Evaluation
+    from scm.evaluation.scoring import Evaluation
     from scm.scores import Scores
 
 

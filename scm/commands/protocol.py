@@ -4,7 +4,7 @@ import argparse
 from pathlib import Path
 from typing import Any
 
-from ifmp_brian.command import add_output
+from ifmp_brian.commands.shared import add_output
 from scm.commands.data_options import layout_of
 from scm.commands.printing import log, log_notes
 from scm.commands.train import add_training_options, is_leader, recipe_of, training_split

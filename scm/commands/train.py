@@ -8,12 +8,12 @@ from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ifmp_brian.command import add_output
-from ifmp_brian.requirements import require_extra
+from ifmp_brian.commands.shared import add_output
+from ifmp_brian.host.requirements import require_extra
 from scm.commands.data_options import add_layout_options, layout_of, width_by_height
 from scm.commands.printing import log, log_notes, print_scores
-from scm.recipe import AUGMENTATIONS, CHOICES, PRESETS, Recipe, preset
 from scm.run_folder import check_run_folder
+from scm.training.recipe import AUGMENTATIONS, CHOICES, PRESETS, Recipe, preset
 
 if TYPE_CHECKING:
     from scm.data import Split
@@ -50,7 +50,7 @@ def recipe_of(options: argparse.Namespace) -> Recipe:
 
     given = {item.name: value for item in fields(Recipe) if (value := getattr(options, item.name, None)) is not None}
     recipe = replace(preset(options.preset, dataset_name(options.data)), **given)
-    if getattr(options, "module", None) and (built_in := given.keys() & {"backbone", "neuron"}):
+    if getattr(options, "module", None) and (built_in := given.keys() & {"backbone", "neuron", "engine"}):
         raise ValueError(f"--{min(built_in)} cannot act on the backbone that --module gives: drop one of them")
     if given.get("smoothing") and recipe.loss in ("mse", "srl"):
         raise ValueError(f"--smoothing acts on cross-entropies, and the loss {recipe.loss} is none: drop it")
@@ -87,7 +87,7 @@ def _run(options: argparse.Namespace) -> None:
     recipe = recipe_of(options)
     backbone = _imported(options.module, recipe.seed) if options.module else None
     split = training_split(options)
-    from scm.training import train
+    from scm.training.pipeline import train
 
     if is_leader():
         log(f"Training on {split.source}: {len(split.labels):,} samples of shape {split.frames.shape[1:]}")
@@ -100,7 +100,7 @@ def _run(options: argparse.Namespace) -> None:
 
 
 def _imported(name: str, seed: int) -> Any:
-    from scm.deep import nn, torch
+    from scm.frameworks.torch_imports import nn, torch
 
     sys.path.append(str(Path.cwd()))
     torch.manual_seed(seed)

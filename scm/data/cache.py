@@ -2,7 +2,7 @@
 
 import errno
 import hashlib
-import os
+import shutil
 import tempfile
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -11,18 +11,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from filelock import FileLock
 
+from ifmp_brian.host.caches import cache_folder, idle_days, lock, mark_used
+from ifmp_brian.host.storage import drafting, settle
 from scm.data.store import VERSION, FrameStream, read_frames, write_frames
 
-_UNUSED_S = 30 * 24 * 3600
+_KEPT_DAYS = 30
 _KEPT_PER_SOURCE = 8
 _CLOCK_TICK_S = 0.02
 
 
-def cache_folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "ifmp-brian-frames")
-    return Path(os.environ.get("SCM_CACHE") or default).expanduser().absolute()
+def _folder() -> Path:
+    return cache_folder("SCM_CACHE", "ifmp-brian-frames")
 
 
 def cached_frames(
@@ -30,21 +30,17 @@ def cached_frames(
 ) -> tuple[np.ndarray, dict[str, Any]]:
     """The frames and note of `make()`, which runs only if `files` or the `repr` of `settings` are new."""
     origin, state = _digest(source), _digest(_state(files))
-    entry = cache_folder() / f"{origin}-{state}-{_digest((VERSION, settings))}.frames"
+    entry = _folder() / f"{origin}-{state}-{_digest((VERSION, settings))}.frames"
     with suppress(OSError, ValueError):
         return _open(entry)
     with _writing() as folder, locked(source):
         with suppress(OSError, ValueError):  # another process may have made it meanwhile
             return _open(entry)
         _prune(folder, origin, state)
-        draft = folder / f"{origin[:2]}.frames-draft"
-        try:
-            with draft.open("w+b") as file:
+        with drafting(folder, f"{origin[:2]}.frames-drafts") as draft:
+            with (draft / entry.name).open("w+b") as file:
                 write_frames(file, folder, make())
-                os.fsync(file.fileno())
-            draft.replace(entry)
-        finally:
-            draft.unlink(missing_ok=True)
+            settle(draft / entry.name, entry)
         return _open(entry)
 
 
@@ -60,13 +56,13 @@ def locked(source: str) -> Iterator[None]:
     """Keep other processes from working on `source`. Sources share 256 lock files, which can thus stay."""
     with ExitStack() as stack:
         with _writing() as folder:
-            stack.enter_context(FileLock(folder / f"{_digest(source)[:2]}.frames-lock"))
+            stack.enter_context(lock(folder / f"{_digest(source)[:2]}.frames-lock"))
         yield
 
 
 @contextmanager
 def _writing() -> Iterator[Path]:
-    folder = cache_folder()
+    folder = _folder()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         yield folder
@@ -95,24 +91,20 @@ def _state(files: Sequence[Path]) -> list[tuple[str, int, int, int]]:
 
 def _open(entry: Path) -> tuple[np.ndarray, dict[str, Any]]:
     with entry.open("rb") as file:
-        with suppress(OSError):  # a colleague's cache may be read-only
-            os.utime(entry)
+        mark_used(entry)
         return read_frames(file)
 
 
 def _prune(folder: Path, origin: str, state: str) -> None:
     """Remove what is stale, long unused, or left by a killed process. Whoever has mapped it reads on."""
-    used = {}
-    for path in folder.glob(f"{'[0-9a-f]' * 20}-*-*.frames"):
-        with suppress(OSError):
-            used[path] = path.stat().st_mtime
-    own = sorted((path for path in used if path.name.startswith(origin)), key=used.__getitem__, reverse=True)
+    idle = dict(idle_days(folder.glob(f"{'[0-9a-f]' * 20}-*-*.frames")))
+    own = sorted((path for path in idle if path.name.startswith(origin)), key=idle.__getitem__)
     kept = [path for path in own if path.name.startswith(f"{origin}-{state}")][: _KEPT_PER_SOURCE - 1]
-    for path, when in used.items():
-        if (path in own and path not in kept) or time.time() - when > _UNUSED_S:
+    for path, days in idle.items():
+        if (path in own and path not in kept) or days > _KEPT_DAYS:
             with suppress(OSError):
                 path.unlink()
     # On NFS, closing our own lock file a second time would release it.
-    for draft in (path for path in folder.glob("??.frames-draft") if path.stem != origin[:2]):
-        with suppress(OSError), FileLock(draft.with_suffix(".frames-lock"), timeout=0):
-            draft.unlink()
+    for draft in (path for path in folder.glob("??.frames-drafts") if path.stem != origin[:2]):
+        with suppress(OSError), lock(draft.with_suffix(".frames-lock"), wait=False):
+            shutil.rmtree(draft)

@@ -7,7 +7,6 @@ import io
 import shutil
 import sys
 import tarfile
-import tempfile
 import zipfile
 import zlib
 from collections.abc import Callable, Iterator
@@ -16,9 +15,9 @@ from http.client import HTTPException
 from pathlib import Path
 from typing import Any
 
-from ifmp_brian.progress import is_watched
-from ifmp_brian.requirements import require_extra
-from ifmp_brian.storage import DRAFT_PREFIX
+from ifmp_brian.host.progress import is_watched
+from ifmp_brian.host.requirements import require_extra
+from ifmp_brian.host.storage import drafting
 from scm.data.cache import locked
 
 _FAULTS = (OSError, RuntimeError, EOFError, HTTPException, zipfile.BadZipFile, tarfile.TarError, zlib.error)
@@ -102,11 +101,8 @@ def _download(dataset: Any, split: str | None, folder: Path, archive: Path) -> N
 @contextmanager
 def _staged(root: Path, name: str) -> Iterator[Path]:
     """Yield a new folder called `name`. If the block succeeds, its files move to the places in `root` that are free."""
-    root.mkdir(parents=True, exist_ok=True)
-    for leftover in root.glob(f"{DRAFT_PREFIX}*"):  # of a process that was killed
-        shutil.rmtree(leftover)
-    with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=root) as scratch:
-        yield (draft := Path(scratch, name))
+    with drafting(root, ".unpacking") as scratch:
+        yield (draft := scratch / name)
         # The archive goes first: with it there, a move that is stopped is finished next time.
         for path in sorted(filter(Path.is_file, draft.rglob("*")), key=lambda path: len(path.parts)):
             target = root / path.relative_to(draft)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ifmp_brian.progress import progress_bar
+from ifmp_brian.host.progress import progress_bar
 from scm.data.frames import frame_events
 from scm.data.framing import Framing
 from scm.data.store import FrameStream

@@ -10,8 +10,8 @@ from typing import IO, NamedTuple
 import numpy as np
 from numpy.lib import format as npy
 
-from ifmp_brian.progress import progress_bar
-from ifmp_brian.storage import open_arrays
+from ifmp_brian.host.progress import progress_bar
+from ifmp_brian.host.storage import open_arrays
 from scm.data.framing import Framing
 from scm.data.store import BLOCK_BYTES, FrameStream
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ifmp_brian.requirements import require_extra
+from ifmp_brian.host.requirements import require_extra
 from scm.events.jaer import chip_named, read_jaer
 from scm.events.layout import EventLayout
 from scm.events.recording import Decoded, pack

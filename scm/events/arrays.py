@@ -1,22 +1,16 @@
 """Events saved from NumPy or MATLAB: a structured array, a table, or an array for each field."""
 
-import tokenize
-import zipfile
-import zlib
 from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
 
+from ifmp_brian.host.storage import DAMAGE
 from scm.events.columns import events_from_columns, named_columns
 from scm.events.layout import EventLayout
 from scm.events.recording import EVENT, Decoded
 from scm.events.shielded import shielded
 
-_DAMAGE = (
-    *(ValueError, TypeError, LookupError, EOFError, OSError, RuntimeError, SyntaxError),
-    *(tokenize.TokenError, zipfile.BadZipFile, zlib.error),
-)
 _ASL_FIELDS, _ASL_SENSOR = {"x", "y", "ts", "pol"}, (180, 240)
 
 
@@ -28,7 +22,7 @@ def read_numpy(path: Path, layout: EventLayout) -> Decoded:
         else:
             with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 arrays = {name: np.asarray(array) for name, array in archive.items()}
-    except _DAMAGE as error:
+    except DAMAGE as error:
         raise ValueError(f"is cut short, or is no NumPy file of plain numbers: {error}") from error
     return _decode(arrays, layout)
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
-from ifmp_brian.figure_file import save_figure
+from ifmp_brian.host.figure_file import save_figure
 from scm.events.recording import Recording
 
 _PANELS, _RATE_BINS, _MOST_PIXELS = 4, 100, 320

@@ -11,13 +11,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ifmp_brian.numerals import NumberError, looks_numeric, parse_numbers
+from ifmp_brian.tables.dialect import DELIMITERS, cell_reader, open_text
+from ifmp_brian.tables.numerals import NumberError, looks_numeric, parse_numbers
 from scm.events.clock import check_unit
 from scm.events.columns import events_from_columns, named_columns, role_of, unit_of
 from scm.events.layout import EventLayout
 from scm.events.recording import EVENT, Decoded
 
-_DELIMITERS = (";", "\t", "|", ",", " ")
+_DELIMITERS = (*DELIMITERS, " ")
 _COMMENT = re.compile(r"\s*(%|//|```|#(?!([A-Z][A-Z/0]+[!?]?|#+)[,;\t]))")  # a spreadsheet's #N/A starts no comment
 _POLARITIES = {"true": "1", "on": "1", "false": "0", "off": "0"}
 _HEADER_WITHIN = 100
@@ -45,20 +46,17 @@ class _Head:
 
 
 def _lines(path: Path, start: int = 1) -> Iterator[tuple[int, str]]:
-    with path.open(encoding="utf-8-sig") as file:
-        try:
-            for number, line in enumerate(file, 1):
-                if number >= start and line.strip().strip(',;|"\t '):
-                    yield number, line.rstrip("\n")
-        except UnicodeDecodeError:
-            raise ValueError("is not UTF-8 text: save it as 'CSV UTF-8'") from None
+    with open_text(path) as file:
+        for number, line in enumerate(file, 1):
+            if number >= start and line.strip().strip(',;|"\t '):
+                yield number, line.rstrip("\n")
 
 
 def _cells(line: str, delimiter: str) -> list[str]:
     if delimiter == " ":
         cells = [cell.strip('"') for cell in re.findall(r'"[^"]*"|\S+(?: +[(\[][^)\]]*[)\]])?', line)]
     elif '"' in line:
-        cells = next(csv.reader([line[: csv.field_size_limit()]], delimiter=delimiter, skipinitialspace=True))
+        cells = next(cell_reader([line[: csv.field_size_limit()]], delimiter))
     else:
         cells = line.split(delimiter)
     cells = [cell.strip() for cell in cells]
@@ -165,7 +163,7 @@ def _parse_plain(path: Path, head: _Head, width: int) -> np.ndarray | None:
     """NumPy's parser, for a file of nothing but plain numbers. Beside semicolons, 1.234 may mean 1234."""
     delimiter, dtype = head.delimiter.strip(" ") or None, np.int64 if head.delimiter == ";" else np.float64
     try:
-        with path.open(encoding="utf-8-sig") as file, warnings.catch_warnings(action="error"):
+        with open_text(path) as file, warnings.catch_warnings(action="error"):
             table = np.loadtxt(file, dtype, None, delimiter, skiprows=head.first - 1, ndmin=2, quotechar='"')
     except (ValueError, DeprecationWarning):
         return None

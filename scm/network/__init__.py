@@ -1,1 +1,1 @@
-"""The frozen description of a network, and its ways in and out: files, Norse modules and NIR graphs."""
+"""The frozen description of a network, and its file. Nothing here imports torch or Brian2."""

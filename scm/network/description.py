@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ifmp_brian.storage import open_archive, write_archive
+from ifmp_brian.host.memory_maps import release_pages
+from ifmp_brian.host.storage import open_archive, write_archive
 from ifmp_brian.validation import check_count
-from scm.mapped import release_pages
 from scm.network.layers import Connection, Layer, Shape
 from scm.run_folder import MODEL_FILE, MODEL_KIND
 

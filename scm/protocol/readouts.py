@@ -9,8 +9,8 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.svm import LinearSVC
 
 from scm.scores import Scores
-from scm.stage1.team import Team
-from scm.training import fit_readout, score_by_step
+from scm.training.pipeline import fit_readout, score_by_step
+from scm.training.team import Team
 
 Labelled = tuple[np.ndarray, np.ndarray]  # (N, T, d) features and (N,) class numbers
 Weights = tuple[np.ndarray, np.ndarray]  # coef and intercept

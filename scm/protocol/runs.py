@@ -7,17 +7,17 @@ from pathlib import Path
 
 import numpy as np
 
-from ifmp_brian.storage import replacing
+from ifmp_brian.host.storage import replacing
 from ifmp_brian.validation import check_count
 from scm.data import Split
-from scm.evaluation import class_numbers
+from scm.evaluation.scoring import class_numbers
 from scm.protocol.readouts import compare_readouts
-from scm.recipe import Recipe
 from scm.run_folder import SCORES_FILE, SCORES_KIND
 from scm.scores import Scores
-from scm.stage1.identity import hash_of
-from scm.stage1.team import Team, assemble
-from scm.stage1.trained import TrainedBackbone, hold_out, number_classes, train_backbone
+from scm.training.identity import hash_of
+from scm.training.recipe import Recipe
+from scm.training.team import Team, assemble
+from scm.training.trained import TrainedBackbone, hold_out, number_classes, train_backbone
 
 # Each (method, loss), and the loss whose surrogate-trained weights it starts from.
 STARTS = {

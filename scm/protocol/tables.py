@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from ifmp_brian.destinations import check_destination, opening
-from ifmp_brian.storage import replacing
+from ifmp_brian.host.destinations import check_destination, opening
+from ifmp_brian.host.storage import replacing
 from scm.protocol.readouts import READOUTS
 from scm.protocol.runs import Results
 

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from ifmp_brian.host.memory_maps import release_pages
 from ifmp_brian.validation import check_count
-from scm.mapped import release_pages
 
 MAX_FEATURES = 16_384
 _BYTES_AT_ONCE = 2**26

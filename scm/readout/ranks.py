@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ifmp_brian.requirements import require_extra
+from ifmp_brian.host.requirements import require_extra
 
 
 def gather(value: Any, distributed: bool) -> list[Any]:

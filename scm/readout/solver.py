@@ -18,7 +18,7 @@ from typing import Any
 import numpy as np
 from scipy.linalg import LinAlgError, cho_factor, cho_solve
 
-from ifmp_brian.progress import progress_bar
+from ifmp_brian.host.progress import progress_bar
 from ifmp_brian.validation import check_count, check_number
 from scm.readout.gram import moments
 from scm.readout.ranks import add_up

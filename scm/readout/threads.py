@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from ifmp_brian.cores import core_count
+from ifmp_brian.host.cores import core_count
 
 # Calls work(features, targets) on consecutive shares of a piece, and yields the results in order.
 Spread = Callable[[Callable[[np.ndarray, np.ndarray], Any], np.ndarray, np.ndarray], Iterator[Any]]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ifmp_brian import IFMP, Circuit, MarginSVC, SpikeTrains, export_project, inputs, margin, weight_trains
-from ifmp_brian.builder import Layout, model_of
+from ifmp_brian.brian.builder import CircuitForm, model_of
 from ifmp_brian.runner import Buffer, Model, StepNetwork, Trial, run_trials, write_project
 from ifmp_brian.runner.cpp_device import render
 
@@ -28,7 +28,7 @@ def test_nvcc_builds_an_exported_classifier_which_says_when_there_is_no_gpu(iris
 
 
 def test_nvcc_builds_changing_input_and_monitors(make, tmp_path):
-    model = model_of(IFMP().circuit(2).wiring, Layout(1, "regular", changing=True, spikes=True, membranes=(4,)))
+    model = model_of(IFMP().circuit(2).wiring, CircuitForm(1, "regular", changing=True, spikes=True, membranes=(4,)))
     names = ["schedule", "inputs.period", "pooling.w"]
     write_project(tmp_path, model, "cuda", names, lambda i, o: render("serve.h", inputs=i, outputs=o), {})
     assert make(tmp_path).exists()

@@ -15,7 +15,7 @@ import pytest
 
 import ifmp_brian
 from ifmp_brian.cli import main
-from ifmp_brian.storage import replacing
+from ifmp_brian.host.storage import replacing
 
 IFMP = [sys.executable, "-c", "import sys; from ifmp_brian.cli import main; sys.exit(main())"]
 FIT = ["fit", "table.csv", "--label", "kind", "--out", "model", "--force"]
@@ -23,7 +23,7 @@ TABLE = "a,b,c,d,kind\n5,3,1,0,x\n6,3,4,1,y\n5,4,1,0,x\n7,3,5,2,y\n"
 # A command whose work is the code in its first argument.
 CUSTOM = """
 import argparse, os, signal, sys, time
-from ifmp_brian.command import run_command
+from ifmp_brian.commands.shared import run_command
 parser = argparse.ArgumentParser(prog="tool")
 parser.add_argument("code")
 parser.set_defaults(run=lambda options: exec(options.code, globals()))
@@ -98,7 +98,7 @@ def test_a_model_that_appears_during_training_is_not_overwritten(unchanged, monk
 
 
 def test_a_disk_that_fills_keeps_the_old_model(unchanged):
-    save = "from ifmp_brian.storage import *; write_archive(Path('model'), 'kind', 1, {}, {'a': range(9999)})"
+    save = "from ifmp_brian.host.storage import *; write_archive(Path('model'), 'kind', 1, {}, {'a': range(9999)})"
     process = start([sys.executable, "-c", CUSTOM, save], lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (999, 999)))
     assert outcome(process) == (1, "tool: model: File too large\n")
     assert unchanged()
@@ -135,7 +135,7 @@ def test_running_out_of_memory_gives_one_line():
         "try: signal.raise_signal(2)\nexcept BaseException: raise ImportError",
         "try: signal.raise_signal(2)\nexcept BaseException: pass\ntime.sleep(999)",
         "import ctypes; ctypes.CFUNCTYPE(None)(lambda: signal.raise_signal(2))(); time.sleep(999)",
-        "from ifmp_brian.storage import *\nwith replacing(Path('model')) as d: d.touch(); signal.raise_signal(2)",
+        "from ifmp_brian.host.storage import *\nwith replacing(Path('model')) as d: d.touch(); signal.raise_signal(2)",
         "open('lock', 'w').close()\ntry: signal.raise_signal(2)\nfinally: time.sleep(0.5); os.remove('lock')",
     ],
     ids=["translated", "swallowed", "in a callback", "while writing", "slow to tidy up"],

@@ -6,7 +6,7 @@ from scipy.optimize import minimize
 from sklearn.model_selection import StratifiedKFold
 
 from ifmp_brian import GiniSVC, margin_propagation
-from ifmp_brian.gini_solver import solve_gini
+from ifmp_brian.classifiers.gini_solver import solve_gini
 
 
 @settings(max_examples=12)

@@ -12,7 +12,7 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from ifmp_brian import Circuit, GiniSVC, MarginSVC, inputs, margin, margin_propagation
-from ifmp_brian.layers import cascade_pairs, forward, input_gradient, weight_gradient
+from ifmp_brian.classifiers.layers import cascade_pairs, forward, input_gradient, weight_gradient
 
 TOPOLOGIES = ["parallel", "tree", "chain"]
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from ifmp_brian.progress import progress_bar
+from ifmp_brian.host.progress import progress_bar
 
 
 class Terminal(io.StringIO):

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ifmp_brian.numerals import parse_numbers
-from ifmp_brian.table import read_samples, read_training_table
+from ifmp_brian.tables.numerals import parse_numbers
+from ifmp_brian.tables.table import read_samples, read_training_table
 
 CLEAN = "mass,depth,kind\n1200.5,-2,a b\n3,0.25,c\n"
 VALUES = [[1200.5, -2], [3, 0.25]]

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ifmp_brian import IFMP, SpikeTrains, margin_propagation
-from ifmp_brian.functions import stream_keys, uniform_function
+from ifmp_brian.brian.functions import stream_keys, uniform_function
 
 
 def rms(result):

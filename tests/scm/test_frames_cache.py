@@ -95,9 +95,9 @@ def test_a_killed_process_leaves_nothing_that_is_used_or_stays(data, frame_cache
     with start(data) as process:
         assert process.stdout.readline() == "framing\n"
         process.kill()
-    assert [path.stat().st_size > 0 for path in frame_cache.glob("*.frames-draft")] == [True]
+    assert [path.stat().st_size > 0 for path in frame_cache.glob("*.frames-drafts/*")] == [True]
     assert load_split(data, "train").frames.sum() == 10
-    assert not list(frame_cache.glob("*.frames-draft"))
+    assert not list(frame_cache.glob("*.frames-drafts"))
 
 
 def test_two_processes_at_once_frame_once(data):

@@ -7,7 +7,7 @@ import matplotlib.image
 import pytest
 from matplotlib.figure import Figure
 
-from ifmp_brian.command import run_command
+from ifmp_brian.commands.shared import run_command
 from scm.commands.inspect import add_command
 
 

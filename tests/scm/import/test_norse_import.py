@@ -5,7 +5,7 @@ from norse import torch as norse
 from torch import nn
 
 from scm import ParametricLIF, from_norse, simulate_brian2, simulate_norse
-from scm.stage1.backbones import ResidualBlock, Stage
+from scm.training.backbones import ResidualBlock, Stage
 
 LOW = norse.LIFParameters(v_th=torch.tensor(0.1))
 

@@ -12,9 +12,9 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from scm import Recipe, ResNet18, preset, train_backbone
-from scm.stage1.model import Classifier
-from scm.stage1.team import Team
-from scm.stage1.trainer import Trainer
+from scm.training.model import Classifier
+from scm.training.team import Team
+from scm.training.trainer import Trainer
 
 META = torch.device("meta")
 

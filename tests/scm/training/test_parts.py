@@ -12,12 +12,12 @@ from norse.torch import LIFBoxCell, LIFBoxParameters
 from torch import nn
 
 from scm import ParametricLIF
-from scm.stage1.augmentation import augment
-from scm.stage1.fused import fire_fused
-from scm.stage1.losses import loss_value
-from scm.stage1.rewiring import Rewiring
-from scm.stage1.surrogates import differentiable_spike, piecewise_leaky_relu, spike
-from scm.stage1.temperature import next_temperature
+from scm.frameworks.surrogates import differentiable_spike, piecewise_leaky_relu, spike
+from scm.training.augmentation import augment
+from scm.training.fused import fire_fused
+from scm.training.losses import loss_value
+from scm.training.rewiring import Rewiring
+from scm.training.temperature import next_temperature
 
 
 def slopes(surrogate, values):

@@ -7,8 +7,8 @@ from PIL import Image
 from scm import load_images
 from scm.cli import main
 from scm.protocol.readouts import compare_readouts
-from scm.stage1.checkpoint import load_checkpoint
-from scm.stage1.team import Team
+from scm.training.checkpoint import load_checkpoint
+from scm.training.team import Team
 
 
 def test_images_load_from_cifar_100s_binary_file_and_from_class_folders(tmp_path, rng):

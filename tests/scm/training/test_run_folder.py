@@ -8,7 +8,7 @@ import torch
 from norse import torch as norse
 
 from scm import Recipe, SpikingNetwork, train, train_backbone
-from scm.stage1.checkpoint import load_checkpoint
+from scm.training.checkpoint import load_checkpoint
 
 QUICK = Recipe(epochs=2, batch=128)
 

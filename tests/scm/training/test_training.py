@@ -12,8 +12,8 @@ from norse import torch as norse
 from torch import nn
 
 from scm import Recipe, ResNet18, SpikingNetwork, Split, evaluate, preset, simulate_norse, train, train_backbone
-from scm.stage1.checkpoint import load_checkpoint
-from scm.stage1.model import as_input
+from scm.training.checkpoint import load_checkpoint
+from scm.training.model import as_input
 
 QUICK = Recipe(epochs=3)
 
@@ -37,6 +37,14 @@ def test_each_loss_and_method_learns(setting, bars):
     assert head_accuracy(trained, bars(90, noise=1.5)) > 0.9
     assert (first.neurons.decay.item() == 0.5) == (setting == {"neuron": "lif"})
     assert (first.conv.weight == 0).any() == (setting == {"method": "rewiring"})
+
+
+def test_norses_own_step_trains_what_the_fused_one_does(bars, monkeypatch):
+    recipe = Recipe(epochs=1, precision="float32", learning_rate=1e-4)
+    fused = train_backbone(bars(66), recipe)
+    monkeypatch.delattr("scm.training.backbones.fire_fused")
+    plain = train_backbone(bars(66), replace(recipe, engine="norse"))
+    assert plain.losses == pytest.approx(fused.losses, rel=0.02)
 
 
 def test_resnet18_has_the_papers_size_and_overfits_a_small_batch(rng):
@@ -120,8 +128,8 @@ def test_a_run_stopped_within_an_epoch_ends_as_an_unbroken_one(method, bars, tmp
             raise KeyboardInterrupt
         return as_input(*arguments)
 
-    monkeypatch.setattr("scm.stage1.trained._CHECKPOINT_SECONDS", 0)
-    monkeypatch.setattr("scm.stage1.trainer.as_input", stopping)
+    monkeypatch.setattr("scm.training.trained._CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("scm.training.trainer.as_input", stopping)
     with pytest.raises(KeyboardInterrupt):
         train_backbone(split, recipe, folder=tmp_path)
     with pytest.raises(FileExistsError, match="other data or settings"):

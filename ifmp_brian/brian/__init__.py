@@ -1,0 +1,1 @@
+"""A wired circuit as Brian2 objects, and their simulation."""

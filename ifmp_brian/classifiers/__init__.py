@@ -1,0 +1,1 @@
+"""The scikit-learn classifiers, and their training."""

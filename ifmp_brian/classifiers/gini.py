@@ -1,0 +1,127 @@
+"""The paper's classifier: a GiniSVM with the quadratic kernel, mapped into the log domain."""
+
+from typing import Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from ifmp_brian.circuit import Circuit
+from ifmp_brian.classifiers.classifier import SpikingClassifier
+from ifmp_brian.classifiers.gini_solver import solve_gini
+from ifmp_brian.description.signals import Signal, concatenate, inputs
+from ifmp_brian.description.topology import margin
+from ifmp_brian.validation import check_given, check_number
+
+MAX_SAMPLES = 10_000
+_GAMMAS = (0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
+_SHARPEST = 50.0  # the inverse of the smallest gap between outputs that spike counts tell apart
+
+
+class GiniSVC(SpikingClassifier):
+    """The SVM `f[c](x) = sum(dual_coef_[s, c] * mean(support_vectors_[s] * x) ** 2) + intercept_[c]`,
+    on features x scaled to 0.1–1, and the circuit that approximates it:
+
+        K[s] = margin(log support_vectors_[s] + log x),    z[c] = margin(log α[c] + 2 K, log b[c]) + offset_[c].
+
+    α and b are the coefficients less their lowest over the classes, so none is negative. For two classes
+    these are the paper's z− and z+. Their sums nearly cancel on all but easy data: prefer `MarginSVC`.
+
+    Parameters
+    ----------
+    C, entropy : the GiniSVM's penalty, and the weight of its Gini entropy.
+    gamma : of every unit; by default the one of 0.1 to 8 that fits the training data best.
+    topology, compensate : as in `margin`. The paper's cascade is "chain" without compensation.
+    weights : "currents" for bias currents, or "spikes" for the paper's weight trains.
+    steps : how long `simulate` runs by default.
+    """
+
+    log_floor = 0.1
+    learned = ("support_", "support_vectors_", "dual_coef_", "intercept_", "gamma_", "offset_", "n_iter_")
+
+    def __init__(
+        self,
+        C: float = 100.0,
+        *,
+        entropy: float = 0.5,
+        gamma: float | None = None,
+        topology: str = "parallel",
+        compensate: bool = True,
+        weights: str = "currents",
+        steps: int | None = None,
+    ) -> None:
+        self.C = C
+        self.entropy = entropy
+        self.gamma = gamma
+        self.topology = topology
+        self.compensate = compensate
+        self.weights = weights
+        self.steps = steps
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        check_number("C", self.C)
+        check_number("entropy", self.entropy)
+        check_given(check_number, gamma=self.gamma)
+        values, targets = self._begin_fit(X, y)
+        if len(values) > MAX_SAMPLES:
+            raise ValueError(f"{len(values):,} samples are over GiniSVC's limit of {MAX_SAMPLES:,}: use MarginSVC")
+        points = np.exp(values)
+        kernel = _quadratic_kernel(points, points)
+        coefficients, self.intercept_, self.n_iter_ = solve_gini(kernel, targets, float(self.C), float(self.entropy))
+        self.support_ = np.flatnonzero(coefficients.any(axis=1))
+        self.support_vectors_, self.dual_coef_ = points[self.support_], coefficients[self.support_]
+
+        fits = []
+        for gamma in _GAMMAS if self.gamma is None else [float(self.gamma)]:
+            fits.append((*_fit_offsets(Circuit(self._outputs(gamma)).expected(values), targets), gamma))
+        _, self.offset_, self.gamma_ = min(fits, key=lambda fit: fit[0])
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True  # the mapping, not the SVM, loses accuracy
+        return tags
+
+    def predict_kernel(self, X: ArrayLike) -> np.ndarray:
+        """The SVM's own predictions, in ordinary arithmetic: what the circuit tries to match."""
+        kernel = _quadratic_kernel(np.exp(self.encode(X)), self.support_vectors_)
+        return self.classes_[np.argmax(kernel @ self.dual_coef_ + self.intercept_, axis=1)]
+
+    def circuit(self) -> Circuit:
+        check_is_fitted(self)
+        return Circuit(self._outputs(self.gamma_) + self.offset_)
+
+    def _outputs(self, gamma: float) -> Signal:
+        def layer(terms: Signal) -> Signal:
+            return margin(terms, gamma, self.topology, compensate=self.compensate)
+
+        features = self.n_features_in_
+        log_x = inputs(features, np.log(self.log_floor), 0.0)
+        # Adding gamma turns margin propagation into its estimate of a sum, here of the kernel's mean.
+        kernels = layer(log_x + self._constants(np.log(self.support_vectors_))) + gamma - np.log(features)
+        coefficients = np.vstack([self.dual_coef_, self.intercept_]).T
+        with np.errstate(divide="ignore"):
+            log_weights = np.log(coefficients - coefficients.min(axis=0))
+        return layer(concatenate([2 * kernels, [0.0]]) + self._constants(log_weights))
+
+
+def _quadratic_kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.square(a @ b.T / a.shape[1])
+
+
+def _fit_offsets(outputs: np.ndarray, targets: np.ndarray) -> tuple[float, np.ndarray]:
+    """The least cross-entropy of `softmax(sharpness * (outputs + offsets))`, and the offsets that give it."""
+    centre = outputs.mean(axis=0)
+    centred, wanted = outputs - centre, np.eye(outputs.shape[1])[targets]
+
+    def loss(parameters: np.ndarray) -> tuple[float, np.ndarray]:
+        log_p = log_softmax(parameters[0] * centred + parameters[1:], axis=1)
+        error = np.exp(log_p) - wanted
+        return -np.sum(wanted * log_p), np.append(np.sum(error * centred), error.sum(axis=0))
+
+    bounds = [(1.0, _SHARPEST)] + [(None, None)] * len(centre)
+    best = minimize(loss, np.append(1.0, 0 * centre), jac=True, bounds=bounds, options={"gtol": 1e-9, "ftol": 1e-12})
+    return best.fun, best.x[1:] / best.x[0] - centre

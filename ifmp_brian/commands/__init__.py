@@ -1,0 +1,1 @@
+"""What the `ifmp` and `scm` commands are made of."""

@@ -1,0 +1,67 @@
+"""What the `ifmp` and `scm` commands share."""
+
+import argparse
+import os
+import signal
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from ifmp_brian.host.interrupts import interruptible
+from ifmp_brian.host.requirements import MissingRequirement
+
+
+def add_demo(commands: Any, summary: str, run: Callable[[argparse.Namespace], None]) -> None:
+    def checked(options: argparse.Namespace) -> None:
+        if options.backend == "cpp":
+            from ifmp_brian.runner.compiler import toolchain
+
+            toolchain("cpp")  # a missing compiler is reported before the training, not after it
+        run(options)
+
+    demo = commands.add_parser("demo", help=summary)
+    demo.add_argument("--out", type=Path, default=Path("output"), metavar="DIR", help="for the figures")
+    demo.add_argument("--backend", choices=["cpp", "runtime"], default="cpp")
+    demo.set_defaults(run=checked)
+
+
+def add_output(parser: argparse.ArgumentParser, name: str, summary: str) -> None:
+    parser.add_argument("--out", type=Path, required=True, metavar=name, help=summary)
+    parser.add_argument("--force", action="store_true", help=f"replace an earlier result in {name}")
+
+
+def report_ties(ties: int, samples: int, remedy: str = "") -> None:
+    """On standard error, so that standard output stays one label a line."""
+    if ties:
+        notice = f"{ties:,} of {samples:,} samples had a tie in spikes, which potentials or lots decided{remedy}"
+        print(notice, file=sys.stderr)
+
+
+def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
+    """Run the chosen command. What the user can put right is reported without a traceback."""
+    try:
+        with interruptible():
+            options = parser.parse_args(arguments)
+            options.run(options)
+            print(end="", flush=True)  # a closed pipe or a full disk shows only now
+    except KeyboardInterrupt:
+        return _fail(parser, "interrupted", 128 + signal.SIGINT)
+    except MemoryError as error:
+        return _fail(parser, f"out of memory{f' ({error})' if str(error) else ''}: use less data or a smaller model")
+    except (MissingRequirement, ValueError, OSError, RuntimeError) as error:
+        named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
+        return _fail(parser, named or str(error))
+    finally:
+        if arguments is None:  # the process is ending, and Ctrl-C in its exit handlers would print a traceback
+            signal.signal(signal.SIGINT, signal.SIG_DFL)
+    return 0
+
+
+def _fail(parser: argparse.ArgumentParser, message: str, status: int = 1) -> int:
+    for stream, text in ((sys.stdout, ""), (sys.stderr, f"{parser.prog}: {message}\n")):
+        try:
+            print(text, end="", file=stream, flush=True)
+        except OSError:  # Python would try again as it exits, and complain
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return status

@@ -1,0 +1,1 @@
+"""What a circuit is, and what it should compute. Nothing here imports Brian2."""

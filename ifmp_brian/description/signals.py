@@ -1,0 +1,176 @@
+"""Arrays of log-domain values that spike trains carry. Nothing here knows of Brian2 or of rates."""
+
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from ifmp_brian.description.limits import check_size
+from ifmp_brian.validation import check_count, real_array
+
+_serials = itertools.count()
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Population:
+    """Neurons that each carry one value. A population is always made after those that feed it."""
+
+    size: int
+    serial: int = field(default_factory=lambda: next(_serials), kw_only=True)
+
+    def signal(self) -> "Signal":
+        return Signal({self: sparse.eye_array(self.size, format="csr")}, np.zeros(self.size))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Inputs(Population):
+    low: np.ndarray
+    high: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class WeightTrains(Population):
+    values: np.ndarray
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Signal:
+    """An array of values, each a constant plus a weighted sum of neurons' values.
+
+    It indexes and broadcasts as a NumPy array does. In the log domain `a + b` merges two trains and is a
+    product, `2 * a` is a fan-out of two and a square, `a - b` inhibits and is a quotient, and adding
+    `np.log(w)` is a bias current that multiplies by `w`. A constant of minus infinity is the logarithm of 0.
+    """
+
+    taps: Mapping[Population, sparse.csr_array]  # each (self.size, population.size)
+    constant: np.ndarray
+
+    __array_ufunc__ = None  # makes `array + signal` call __radd__
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "taps", {p: weights for p, weights in self.taps.items() if weights.nnz})
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.constant.shape
+
+    @property
+    def synapse_count(self) -> int:
+        """How many synapses it takes to feed these values to neurons."""
+        return sum(weights.nnz for weights in self.taps.values())
+
+    def __repr__(self) -> str:
+        return f"Signal(shape={self.shape})"
+
+    def __len__(self) -> int:
+        return len(self.constant)
+
+    def positions(self) -> np.ndarray:
+        """Each element's flat position, to be rearranged and passed to `take`."""
+        return np.arange(self.constant.size).reshape(self.shape)
+
+    def take(self, positions: np.ndarray) -> "Signal":
+        flat = np.ravel(positions)
+        taps = {population: weights[flat] for population, weights in self.taps.items()}
+        return Signal(taps, np.asarray(self.constant.ravel()[positions]))
+
+    def __getitem__(self, key: Any) -> "Signal":
+        return self.take(self.positions()[key])
+
+    def broadcast_to(self, shape: tuple[int, ...]) -> "Signal":
+        if shape == self.shape:
+            return self
+        check_size(math.prod(shape), "neurons")
+        check_size(self.synapse_count * math.prod(shape) // max(self.constant.size, 1), "synapses")
+        return self.take(np.broadcast_to(self.positions(), shape))
+
+    def __add__(self, other: "Signal | ArrayLike") -> "Signal":
+        other = as_signal(other)
+        shape = np.broadcast_shapes(self.shape, other.shape)
+        a, b = self.broadcast_to(shape), other.broadcast_to(shape)
+        taps = dict(a.taps)
+        for population, weights in b.taps.items():
+            taps[population] = taps[population] + weights if population in taps else weights
+        return Signal(taps, np.asarray(a.constant + b.constant))
+
+    def __mul__(self, factor: ArrayLike) -> "Signal":
+        if isinstance(factor, Signal):
+            raise TypeError("signals cannot be multiplied; their sum is the product in the log domain")
+        factors = real_array("factor", factor)
+        signal = self.broadcast_to(np.broadcast_shapes(self.shape, factors.shape))
+        if (np.isinf(signal.constant) & (factors <= 0)).any():
+            raise ValueError("the logarithm of 0 can be multiplied by positive factors only")
+        scale = sparse.diags_array(np.broadcast_to(factors, signal.shape).ravel(), format="csr")
+        return Signal({p: scale @ w for p, w in signal.taps.items()}, np.asarray(signal.constant * factors))
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __neg__(self) -> "Signal":
+        return self * -1
+
+    def __sub__(self, other: "Signal | ArrayLike") -> "Signal":
+        return self + -as_signal(other)
+
+    def __rsub__(self, other: ArrayLike) -> "Signal":
+        return -self + other
+
+    def evaluate(self, values: Mapping[Population, np.ndarray], batch: int) -> np.ndarray:
+        """This signal, (batch, *shape), from each population's (batch, size) values."""
+        total = np.broadcast_to(self.constant.reshape(-1, 1), (self.constant.size, batch))
+        for population, weights in self.taps.items():
+            total = total + weights @ values[population].T
+        return total.T.reshape(batch, *self.shape)
+
+
+def as_signal(value: Signal | ArrayLike) -> Signal:
+    return value if isinstance(value, Signal) else Signal({}, real_array("constant", value, log_zero=True).copy())
+
+
+def inputs(count: int, low: ArrayLike = 0.0, high: ArrayLike = 1.0) -> Signal:
+    """A circuit's `count` inputs, whose values will lie between `low` and `high`."""
+    check_count("count", count)
+    check_size(count, "neurons")
+    lows, highs = (np.broadcast_to(real_array(n, v), count).copy() for n, v in (("low", low), ("high", high)))
+    if (lows >= highs).any():
+        at = np.argmax(lows >= highs)
+        raise ValueError(f"low must be below high, but input {at} has low {lows[at]} and high {highs[at]}")
+    return Inputs(count, lows, highs).signal()
+
+
+def weight_trains(values: ArrayLike) -> Signal:
+    """Constants that arrive as spike trains, as the paper's weights do. Plain numbers are bias currents."""
+    array = real_array("values", values, log_zero=True)
+    present = np.flatnonzero(np.isfinite(array))
+    trains = WeightTrains(len(present), array.ravel()[present])
+    taps = sparse.csr_array((np.ones(trains.size), (present, np.arange(trains.size))), (array.size, trains.size))
+    return Signal({trains: taps}, np.where(np.isfinite(array), 0.0, -np.inf))
+
+
+def concatenate(signals: Sequence[Signal | ArrayLike], axis: int = -1) -> Signal:
+    """Join signals and constants along an axis, as `numpy.concatenate` does."""
+    parts = [as_signal(signal) for signal in signals]
+    starts = np.cumsum([0] + [part.constant.size for part in parts])
+    positions = np.concatenate([p.positions() + s for p, s in zip(parts, starts, strict=False)], axis)
+    entries: dict[Population, list[tuple[np.ndarray, ...]]] = {}
+    for part, start in zip(parts, starts, strict=False):
+        for population, weights in part.taps.items():
+            found = weights.tocoo()
+            entries.setdefault(population, []).append((found.data, found.row + start, found.col))
+    taps = {}
+    for population, pieces in entries.items():
+        data, rows, columns = map(np.concatenate, zip(*pieces, strict=True))
+        taps[population] = sparse.csr_array((data, (rows, columns)), (starts[-1], population.size))
+    return Signal(taps, np.concatenate([part.constant.ravel() for part in parts])).take(positions)
+
+
+def stack(signals: Sequence[Signal | ArrayLike], axis: int = -1) -> Signal:
+    """Broadcast signals and constants to one shape, and join them along a new axis."""
+    parts = [as_signal(signal) for signal in signals]
+    shape = np.broadcast_shapes(*(part.shape for part in parts))
+    grown = [p.take(np.expand_dims(p.positions(), axis)) for p in (part.broadcast_to(shape) for part in parts)]
+    return concatenate(grown, axis)

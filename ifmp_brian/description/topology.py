@@ -1,0 +1,99 @@
+"""IFMP units over signals: one wide unit, or a cascade of two-input ones."""
+
+import functools
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeVar
+
+import numpy as np
+
+from ifmp_brian.description.limits import check_size
+from ifmp_brian.description.signals import Population, Signal, concatenate, stack
+from ifmp_brian.validation import check_choice, check_number
+
+TOPOLOGIES = ("parallel", "cascade", "tree", "chain")
+
+Rows = TypeVar("Rows", Signal, np.ndarray)
+
+# With this gamma, log_sum is exact both for two equal inputs and for one that dominates.
+LOG_SUM_GAMMA = 2 * math.log(2)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Units(Population):
+    """Parallel units. `terms` is (fan-in, size): each term has a rectifier, each unit an output neuron."""
+
+    terms: Signal
+    gamma: float
+
+    @property
+    def inner(self) -> bool:
+        """Whether other units feed these."""
+        return any(isinstance(source, Units) for source in self.terms.taps)
+
+
+def margin(terms: Signal, gamma: float, topology: str = "parallel", *, compensate: bool = True) -> Signal:
+    """Margin propagation over the last axis of `terms`, by IFMP units.
+
+    "parallel" is one unit, whose z solves `sum(max(terms - z, 0)) == gamma`. "chain" feeds each
+    two-input unit's output to the next, and "tree" halves the inputs at each level; "cascade" is the tree.
+    A stage lowers its output by gamma / 2 to gamma, which buries a chain's first inputs, so gamma is
+    added back between stages. `compensate=False` gives the paper's cascade, which does not.
+    """
+    check_number("gamma", gamma)
+    check_choice("topology", topology, TOPOLOGIES)
+    if not isinstance(terms, Signal) or not terms.shape or 0 in terms.shape:
+        raise ValueError(f"terms must be a signal with at least one value along its last axis, not {terms!r}")
+    rows = terms.positions().reshape(-1, terms.shape[-1])
+    present = np.isfinite(terms.constant).reshape(rows.shape)
+    fan_ins = present.sum(axis=1)
+    check_size(int(np.sum(fan_ins + 1 if topology == "parallel" else 3 * (fan_ins - 1))), "neurons")
+    # Terms that are the logarithm of 0 get no neurons, so units can differ in their fan-in.
+    outputs: list[Signal | np.ndarray] = []
+    for fan_in in np.unique(fan_ins):
+        chosen = fan_ins == fan_in
+        if fan_in:
+            columns = terms.take(rows[chosen][present[chosen]].reshape(-1, fan_in).T)
+            outputs.append(_reduce(columns, gamma, topology, gamma if compensate else 0.0))
+        else:
+            outputs.append(np.full(chosen.sum(), -np.inf))
+    order = np.argsort(np.argsort(fan_ins, kind="stable"))
+    return concatenate(outputs).take(order.reshape(terms.shape[:-1]))
+
+
+def log_sum(terms: Signal, gamma: float = LOG_SUM_GAMMA, topology: str = "tree") -> Signal:
+    """`margin + gamma`, which approximates `log(sum(exp(terms)))`: a sum of values in the log domain.
+
+    Only the tree keeps up with many terms: one parallel unit never gives more than 4 times the largest.
+    """
+    return margin(terms, gamma, topology) + gamma
+
+
+def cascade(
+    terms: Rows, topology: str, stage: Callable[[Rows, Rows], Rows], join: Callable[[list[Rows]], Rows]
+) -> Rows:
+    """Pair the rows of `terms` down to one. `stage(a, b)` makes a row of each pair, and `join` stacks rows."""
+    if topology == "chain":
+        return functools.reduce(stage, (terms[k : k + 1] for k in range(len(terms))))
+    while half := len(terms) // 2:
+        terms = join([terms[2 * half :], stage(terms[:half], terms[half : 2 * half])])
+    return terms
+
+
+def _reduce(terms: Signal, gamma: float, topology: str, lift: float) -> Signal:
+    """One output for each column of `terms`."""
+    if topology == "parallel" or len(terms) <= 2:
+        return _units(terms, gamma)
+
+    def stage(a: Signal, b: Signal) -> Signal:
+        return _units(stack([a, b], axis=0), gamma) + lift
+
+    return cascade(terms, topology, stage, lambda parts: concatenate(parts, axis=0))[0] - lift
+
+
+def _units(terms: Signal, gamma: float) -> Signal:
+    """Parallel units over the first axis."""
+    size = math.prod(terms.shape[1:])
+    units = Units(size, Signal(terms.taps, terms.constant.reshape(-1, size)), float(gamma))
+    return Signal(units.signal().taps, np.zeros(terms.shape[1:]))

@@ -1,0 +1,111 @@
+"""A circuit flattened into numbered neurons and synapses: what the Brian2 builder reads."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from ifmp_brian.description.scaling import Scale
+from ifmp_brian.description.signals import Population, WeightTrains
+from ifmp_brian.description.topology import Units
+
+# Each kind of synapse, with its source and target group.
+PROJECTIONS = {
+    "afferent": ("inputs", "rectifiers"),
+    "pooling": ("rectifiers", "outputs"),
+    "inhibition": ("outputs", "rectifiers"),
+    "forward": ("outputs", "rectifiers"),
+}
+
+# Weights on this grid add up exactly in float32, so the order of summation cannot change a spike.
+_WEIGHT_GRID = 2.0**-16
+
+
+@dataclass(frozen=True)
+class Projection:
+    pre: np.ndarray
+    post: np.ndarray
+    weight: np.ndarray
+
+
+@dataclass(frozen=True)
+class Wiring:
+    """One sample's neurons and synapses, in rates. Neurons are numbered within their group."""
+
+    sizes: Mapping[str, int]  # of the groups "inputs", "rectifiers" and "outputs"
+    train_rates: np.ndarray  # of the weight trains, which follow the user's inputs in their group
+    bias: np.ndarray  # for each rectifier
+    gamma: np.ndarray  # for each output neuron
+    boost: np.ndarray  # for each output neuron: the weight of its inhibition
+    projections: Mapping[str, Projection]
+    first: Mapping[Population, int]  # where each population starts in its group
+
+    @property
+    def neurons(self) -> dict[str, range]:
+        """Each group's part of the numbering across groups, which recordings use."""
+        ends = np.cumsum(list(self.sizes.values()))
+        return {name: range(end - size, end) for (name, size), end in zip(self.sizes.items(), ends, strict=True)}
+
+    @cached_property
+    def pooled(self) -> sparse.csr_array:
+        """(outputs, rectifiers), with a 1 where a rectifier excites an output."""
+        pooling, shape = self.projections["pooling"], (self.sizes["outputs"], self.sizes["rectifiers"])
+        return sparse.csr_array((pooling.weight, (pooling.post, pooling.pre)), shape)
+
+    def fan_out(self, group: str) -> np.ndarray:
+        """How many synapses each neuron of `group` sends on, with a rectifier's self-inhibition."""
+        count = np.full(self.sizes[group], int(group == "rectifiers"))
+        for name, projection in self.projections.items():
+            if PROJECTIONS[name][0] == group:
+                count += np.bincount(projection.pre, minlength=len(count))
+        return count
+
+
+def wire(populations: Sequence[Population], scales: Mapping[Population, Scale]) -> Wiring:
+    """Number the neurons, and turn each unit's terms into synapses and bias currents."""
+    sizes, first = {"inputs": 0, "rectifiers": 0, "outputs": 0}, {}
+    for population in populations:
+        group = "outputs" if isinstance(population, Units) else "inputs"
+        first[population] = sizes[group]
+        sizes[group] += population.size
+    pieces: dict[str, list[tuple[np.ndarray, ...]]] = {name: [] for name in PROJECTIONS}
+    biases, gammas, boosts = [], [], []
+    for units in (p for p in populations if isinstance(p, Units)):
+        terms = units.terms
+        # Neighbours should lie along the longer axis: the generated code vectorises along them.
+        positions = terms.positions().ravel("F" if units.size < min(len(terms), 32) else "C")
+        terms, owner = terms.take(positions), positions % units.size
+        rectifiers = sizes["rectifiers"] + np.arange(len(owner))
+        sizes["rectifiers"] += len(owner)
+        gain, boost = scales[units].gain[owner], scales[units].boost[owner]
+        bias = gain * terms.constant + scales[units].offset[owner]
+        for source in sorted(terms.taps, key=lambda source: source.serial):
+            taps, scale = terms.taps[source].sorted_indices().tocoo(), scales[source]
+            weight = np.round(taps.data * gain[taps.row] / scale.gain[taps.col] / _WEIGHT_GRID) * _WEIGHT_GRID
+            # The bias supplies what the synapses do not, taken where the source fires at half rate.
+            wanted = gain[taps.row] * taps.data * scale.values(np.array(0.5))[taps.col]
+            bias += np.bincount(taps.row, wanted - 0.5 * weight, len(bias))
+            order = np.argsort(np.arange(taps.nnz) - np.searchsorted(taps.row, taps.row), kind="stable")
+            pieces["forward" if isinstance(source, Units) else "afferent"].append(
+                (first[source] + taps.col[order], rectifiers[taps.row[order]], (boost[taps.row] * weight)[order])
+            )
+        pieces["pooling"].append((rectifiers, first[units] + owner, np.ones(len(owner))))
+        pieces["inhibition"].append((first[units] + owner, rectifiers, -boost))
+        boosts.append(scales[units].boost)
+        biases.append(boost * bias)
+        gammas.append(scales[units].boost * scales[units].gain * units.gamma)
+    trains = [scales[p].rates(p.values) for p in populations if isinstance(p, WeightTrains)]
+    projections = {
+        name: Projection(*map(np.concatenate, zip(*found, strict=True))) for name, found in pieces.items() if found
+    }
+    return Wiring(
+        sizes,
+        np.concatenate([[], *trains]),
+        np.concatenate(biases),
+        np.concatenate(gammas),
+        np.concatenate(boosts),
+        projections,
+        first,
+    )

@@ -1,0 +1,1 @@
+"""Circuits and classifiers as files: saved models, standalone projects and netlists."""

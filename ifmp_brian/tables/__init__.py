@@ -1,0 +1,1 @@
+"""Users' tables, as spreadsheets save them."""

@@ -1,0 +1,1 @@
+"""A network's scores, its costs, and its agreement with its twin."""

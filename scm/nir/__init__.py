@@ -1,0 +1,1 @@
+"""Graphs in the Neuromorphic Intermediate Representation, in and out."""

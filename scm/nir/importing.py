@@ -1,0 +1,194 @@
+"""Describe a graph in the Neuromorphic Intermediate Representation, by forward Euler steps."""
+
+import json
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ifmp_brian.host.requirements import require_extra
+from ifmp_brian.validation import check_count, check_given, check_number
+from scm.network import graph
+from scm.network.description import SpikingNetwork, as_shape
+from scm.network.graph import Node, per_neuron
+from scm.network.lowering import lower
+from scm.nir.neurons import implied_step, known_step, neurons
+
+require_extra("dvs", "nir")
+
+import h5py  # noqa: E402
+import nir  # noqa: E402
+from nir.serialization import hdf2dict  # noqa: E402
+
+_NOMINAL_DT = 1e-4  # snnTorch and SpikingJelly write this, however long their frames were
+_AXES = {"Conv1d": 2, "Conv2d": 3, "SumPool2d": 3, "AvgPool2d": 3}
+FACTS = "scm"  # the key of a graph's metadata under which our export keeps, as JSON, what NIR has no place for
+
+
+def from_nir(
+    source: "str | Path | nir.NIRGraph",
+    dt: float | None = None,
+    classes: Sequence[Any] | None = None,
+    *,
+    subtract: bool = False,
+) -> SpikingNetwork:
+    """The network of a NIR graph or file, for steps of `dt` seconds: by default those that the graph shows.
+
+    A graph whose spikes depend on a step that it does not show needs `dt`.
+    With `subtract`, spikes subtract the threshold. Tools that train so export a reset to 0, as NIR has no other.
+    """
+    whole = source if isinstance(source, nir.NIRGraph) else _read(Path(source))
+    facts, (nodes, edges) = json.loads(whole.metadata.get(FACTS, "{}")), _flattened(whole, "")
+    check_given(check_number, dt=dt)
+    shown = None if facts else implied_step(nodes.values())
+    frame_length = dt or (None if shown in (_NOMINAL_DT, 1) else shown)  # a step of 1 means that time is in steps
+    dt = dt or facts.get("dt") or shown
+    start, end = _only(whole, nir.Input), _only(whole, nir.Output)
+    order, loops = _ordered(start, edges)
+    if end not in order:
+        raise ValueError(f"no edges lead from {start} to {end}")
+    sizes = np.ravel(nodes[start].input_type["input"])
+    axes = max(_AXES.get(type(nodes[key]).__name__, 1) for key in order)
+    while len(sizes) > axes and sizes[0] == 1:
+        sizes = sizes[1:]  # some tools keep the axes of time and batch
+    made, totals = {start: Node("input", start, as_shape(sizes))}, {}
+    for key in order[1:]:
+        name = f"{key} ({type(nodes[key]).__name__})"
+        first, *others = (made[a] for a, b in edges if b == key and a in made and (a, b) not in loops)
+        try:
+            totals[key] = Node(
+                "sum", name, first.shape, [first, *(graph.reshape(name, o, first.shape) for o in others)]
+            )
+            made[key] = _node(name, nodes[key], totals[key], dt, subtract)
+        except (ValueError, TypeError) as error:
+            raise ValueError(f"{name} cannot be imported: {error}") from error
+    instant = [(a, b) for a, b in edges if a in made and made[a].kind != "delay"]
+    for a, b in loops:
+        explicit = (a, b) not in instant or a not in _ordered(b, instant)[0]
+        back = made[a] if explicit else _from_last_step(made[a], {totals[key]: None for _, key in loops})
+        totals[b].inputs.append(graph.reshape(totals[b].name, back, totals[b].shape))
+    if strays := [a for a, b in edges if b in made and a not in made and not isinstance(nodes[a], nir.Input)]:
+        raise ValueError(f"{strays[0]} cannot be imported: no edges lead to it from {start}")
+    provenance = facts.get("provenance", {}) | {"dt": dt} | ({"frame_seconds": frame_length} if frame_length else {})
+    return lower(made[start], made[end], facts.get("steps"), classes or facts.get("classes"), **provenance)
+
+
+def _read(path: Path) -> nir.NIRGraph:
+    if not path.is_file():
+        raise FileNotFoundError(f"{path} does not exist")
+    try:
+        with h5py.File(path, "r") as file:
+            return nir.dict2NIRNode(_unchecked(hdf2dict(file["node"])))
+    except (OSError, LookupError, TypeError, ValueError, AssertionError, AttributeError) as error:
+        raise ValueError(f"{path} is not a readable NIR graph, or is cut short: {error}") from error
+
+
+def _unchecked(node: dict[str, Any]) -> dict[str, Any]:
+    """NIR's own check gets grouped and non-square convolutions wrong, and `nir.read` lifts it at the top only."""
+    if node["type"] != "NIRGraph":
+        return node
+    return node | {"type_check": False, "nodes": {key: _unchecked(inner) for key, inner in node["nodes"].items()}}
+
+
+def is_our_graph(path: Path) -> bool:
+    try:
+        with h5py.File(path, "r") as file:
+            return f"node/metadata/{FACTS}" in file
+    except OSError:
+        return False
+
+
+def _from_last_step(node: Node, made: dict[Node, Node | None]) -> Node:
+    """`node`, computed from the spikes of the step before. A bias on the way from them acts from the first step.
+
+    `made` holds what is done already, and None for the nodes that a loop leads into, which are delayed whole.
+    """
+    if done := made.get(node):
+        return done
+    if node in made or node.kind in ("input", "neurons", "delay"):
+        done = Node("delay", node.name, node.shape, [node])
+    else:
+        done = replace(node, inputs=[_from_last_step(source, made) for source in node.inputs])
+    made[node] = done
+    return done
+
+
+def _only(whole: nir.NIRGraph, kind: type) -> str:
+    found = [key for key, node in whole.nodes.items() if isinstance(node, kind)]
+    if len(found) != 1:
+        raise ValueError(f"a graph must have one {kind.__name__} node, but has {found}")
+    return found[0]
+
+
+def _flattened(whole: nir.NIRGraph, prefix: str) -> tuple[dict[str, Any], list[tuple[str, str]]]:
+    """The nodes and edges, with those of nested graphs."""
+    nodes, edges = dict[str, Any](), []
+    for key, node in whole.nodes.items():
+        inner = _flattened(node, f"{prefix}{key}.") if isinstance(node, nir.NIRGraph) else ({prefix + key: node}, [])
+        nodes |= inner[0]
+        edges += inner[1]
+
+    def end(key: str, port: type) -> str:
+        node = whole.nodes.get(key)
+        found = f"{prefix}{key}.{_only(node, port)}" if isinstance(node, nir.NIRGraph) else prefix + key
+        if found not in nodes:
+            raise ValueError(f"an edge names {found}, which is no node")
+        return found
+
+    edges += [(end(a, nir.Output), end(b, nir.Input)) for a, b in whole.edges]
+    return nodes, list(dict.fromkeys(edges))
+
+
+def _ordered(start: str, edges: list[tuple[str, str]]) -> tuple[list[str], list[tuple[str, str]]]:
+    """The nodes in the order in which they act, and the edges that close loops. Those take a step, as in NIRTorch."""
+    targets = defaultdict(list)
+    for a, b in edges:
+        targets[a].append(b)
+    order: list[str] = []
+    loops, path = [], {start: iter(targets[start])}
+    while path:
+        key, remaining = next(reversed(path.items()))
+        if (target := next(remaining, None)) is None:
+            order.insert(0, path.popitem()[0])
+        elif target in path:
+            loops.append((key, target))
+        elif target not in order:
+            path[target] = iter(targets[target])
+    return order, loops
+
+
+def _node(name: str, node: Any, x: Node, dt: float | None, subtract: bool) -> Node:
+    match type(node).__name__:
+        case "Input" | "Output" | "Identity":
+            return x
+        case "Flatten":
+            return graph.reshape(name, x, (math.prod(x.shape), 1, 1))
+        case "Affine" | "Linear":
+            return graph.dense(name, x, node.weight, getattr(node, "bias", None))
+        case "Conv1d" | "Conv2d":
+            return graph.convolve(
+                name, x, node.weight, node.bias, node.stride, node.padding, node.dilation, node.groups
+            )
+        case "SumPool2d" | "AvgPool2d":
+            divisor = 1 if isinstance(node, nir.SumPool2d) else None
+            return graph.pool(name, x, node.kernel_size, node.stride, node.padding, divisor)
+        case "Scale":
+            return graph.scale(name, x, node.scale)
+        case "Delay":
+            steps = np.asarray(node.delay, np.float64) / known_step(dt)
+            if not np.allclose(steps, count := round(steps.flat[0]), atol=1e-4):
+                raise ValueError(f"its delays must all be the same whole number of steps of {dt} s")
+            check_count("its delay in steps", count, least=0, most=64)
+            for _ in range(count):
+                x = Node("delay", name, x.shape, [x])
+            return x
+        case "Threshold":
+            settings = {"leak": per_neuron(1, x.shape), "threshold": per_neuron(node.threshold, x.shape)}
+            return Node("neurons", name, x.shape, [x], settings)
+        case "IF" | "I" | "LIF" | "LI" | "CubaLIF" | "CubaLI":
+            return neurons(name, node, x, dt, subtract)
+    raise ValueError("this kind of node is not supported")

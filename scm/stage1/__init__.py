@@ -1,1 +1,0 @@
-"""Stage 1 of Algorithm 1: backbones, losses and the surrogate-gradient training loop."""

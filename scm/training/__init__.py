@@ -1,0 +1,1 @@
+"""Stage 1 of Algorithm 1, and the pipeline that joins it to the readout."""

@@ -1,0 +1,40 @@
+"""Hashes that tell whether a checkpoint, or a stored score, is of this very run."""
+
+import hashlib
+import json
+from dataclasses import asdict
+
+import numpy as np
+
+from ifmp_brian.host.memory_maps import release_pages
+from scm.data import Split
+from scm.frameworks.torch_imports import nn
+from scm.network.description import SpikingNetwork
+from scm.training.recipe import Recipe
+
+_BYTES_AT_ONCE = 2**24
+
+
+def run_identity(split: Split, recipe: Recipe, model: nn.Module, outline: SpikingNetwork) -> dict[str, str]:
+    """The checkpoint's `fingerprint` and `content`. The first checkpoints of format 1 have only the former."""
+    # Both engines take the same steps but for rounding, so a run may continue on the other.
+    settings = {name: value for name, value in asdict(recipe).items() if name != "engine"}
+    digest = hashlib.sha256(json.dumps([settings, split.frames.shape, list(map(str, split.labels))]).encode())
+    for values in (*split.frames[:: len(split.frames) // 256 + 1], *(v.cpu() for v in model.state_dict().values())):
+        digest.update(np.ascontiguousarray(values).data)
+    # Norse's constants are in no state_dict. They are rounded, since a run may continue on another processor.
+    constants = (
+        np.float16(v).ravel() for layer in outline.layers for name, v in layer.constants.items() if name != "bias"
+    )
+    return {"fingerprint": digest.hexdigest(), "content": hash_of(split.frames, *constants)}
+
+
+def hash_of(*arrays: np.ndarray) -> str:
+    """Of every value. A mapped array is read in pieces, and does not stay in memory."""
+    digest = hashlib.sha256()
+    for array in arrays:
+        stride = max(_BYTES_AT_ONCE // max(array[:1].nbytes, 1), 1)
+        for start in range(0, len(array), stride):
+            digest.update(np.ascontiguousarray(array[start : start + stride]).data)
+            release_pages(array)
+    return digest.hexdigest()

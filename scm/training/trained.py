@@ -1,0 +1,159 @@
+"""Stage 1 from start to end, and the backbone that it leaves."""
+
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ifmp_brian.host.memory_maps import release_pages
+from ifmp_brian.host.progress import progress_bar
+from scm.data import Split
+from scm.frameworks.norse_import import from_norse
+from scm.frameworks.torch_imports import nn, torch
+from scm.network.description import SpikingNetwork
+from scm.run_folder import CHECKPOINT_FILE, check_run_files, has_results, remove_results
+from scm.training.backbones import BUILT_IN, is_built_in
+from scm.training.checkpoint import load_checkpoint, save_checkpoint
+from scm.training.devices import full_precision
+from scm.training.identity import run_identity
+from scm.training.model import Classifier, as_input
+from scm.training.recipe import Recipe
+from scm.training.team import Team
+from scm.training.trainer import Trainer
+
+_CHECKPOINT_SECONDS = 60
+
+
+@dataclass(frozen=True)
+class TrainedBackbone:
+    model: Classifier
+    split: Split
+    recipe: Recipe
+    classes: tuple[str, ...]
+    targets: np.ndarray  # each sample's class number
+    training: np.ndarray  # sample numbers
+    validation: np.ndarray
+    losses: list[float]  # each epoch's mean
+    spiking: bool  # whether the features are spikes, rather than pooled rates
+
+    @property
+    def head(self) -> tuple[np.ndarray, np.ndarray]:
+        """The weights and biases of the readout that stage 1 trained."""
+        weight, bias = (values.detach().cpu().double().numpy() for values in self.model.head.parameters())
+        return weight, bias
+
+    def describe(self) -> SpikingNetwork:
+        """The backbone alone, with batch norm folded in. Its outputs are the features."""
+        return _describe(self.model.backbone, self.split)
+
+    def features(self, frames: np.ndarray, chosen: np.ndarray | None = None, folder: Path | None = None) -> np.ndarray:
+        """(N, T, d) for `frames`, or those `chosen`. They lie in a nameless file in `folder`, or the temporary one."""
+        chosen, device = np.arange(len(frames)) if chosen is None else chosen, self.model.head.weight.device
+        shape = len(chosen), frames.shape[1], self.model.head.in_features
+        kind = np.uint8 if self.spiking else np.float32
+        self.model.eval()
+        with tempfile.TemporaryFile(dir=folder) as file, progress_bar("Features", len(chosen), "sample") as bar:
+            for start in range(0, len(chosen), self.recipe.batch):
+                with torch.no_grad(), full_precision():
+                    batch = self.model.features(as_input(frames[chosen[start : start + self.recipe.batch]], device))
+                file.write(np.ascontiguousarray(batch.transpose(0, 1).cpu(), kind).data)
+                release_pages(frames)
+                bar.update(batch.shape[1])
+            file.flush()
+            return np.memmap(file, kind, "r", shape=shape) if len(chosen) else np.zeros(shape, kind)
+
+
+def hold_out(targets: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
+    """Training and validation samples. No seed changes them, so earlier weights have not seen the latter."""
+    rng = np.random.default_rng(0)
+    members = (rng.permutation(np.flatnonzero(targets == c)) for c in range(targets.max() + 1))
+    validation = np.sort(np.concatenate([samples[: int(len(samples) * share + 1e-9)] for samples in members]))
+    return np.setdiff1d(np.arange(len(targets)), validation), validation
+
+
+def train_backbone(
+    split: Split,
+    recipe: Recipe,
+    *,
+    backbone: nn.Module | None = None,
+    start_from: str | Path | None = None,
+    folder: str | Path | None = None,
+    force: bool = False,
+    team: Team | None = None,
+    after_epoch: Callable[[int, TrainedBackbone], None] = lambda *_: None,
+) -> TrainedBackbone:
+    """Train the recipe's backbone, or your own Norse module, from the weights of the run `start_from` if given.
+
+    A checkpoint in `folder` is continued if it is of this very run, and else refused. `force` trains anew.
+    """
+    team, folder = team or Team(torch.device("cpu")), Path(folder) if folder else None
+    if folder:
+        check_start(start_from, folder)
+        check_run_files(folder)
+    classes, targets = number_classes(split)
+    training, validation = hold_out(targets, recipe.validation)
+    with torch.random.fork_rng([team.device] if team.device.type == "cuda" else []):
+        torch.default_generator.manual_seed(recipe.seed)
+        backbone = (
+            BUILT_IN[recipe.backbone](split.frames.shape[2:], recipe.neuron == "plif") if backbone is None else backbone
+        )
+        model = Classifier(backbone, split.frames.shape[1:], len(classes))
+        if start_from is not None:
+            model.start_from(load_checkpoint(Path(start_from))["weights"])
+        outline = _describe(backbone, split)  # what Brian2 could not run is refused before the work
+        identity = run_identity(split, recipe, model, outline) if folder else {}
+        trainer = Trainer(model, split.frames, targets, training, recipe, team)
+        if folder and not force:
+            _resume(trainer, folder, identity)
+        spiking = outline.readout in outline.spiking
+        trained = TrainedBackbone(model, split, recipe, classes, targets, training, validation, trainer.losses, spiking)
+        saved = time.monotonic()
+        for ended in trainer.steps():
+            if folder and team.rank == 0 and (ended or time.monotonic() > saved + _CHECKPOINT_SECONDS):
+                remove_results(folder)  # of the run that this one replaces
+                save_checkpoint(folder, identity, trainer.state())
+                saved = time.monotonic()
+            if ended:
+                after_epoch(trainer.done // trainer.batches, trained)
+    model.eval()
+    return trained
+
+
+def _describe(backbone: nn.Module, split: Split) -> SpikingNetwork:
+    # A user's module may have its number of steps built in. For ours, tracing a few is enough.
+    _, steps, *shape = split.frames.shape
+    return replace(from_norse(backbone, shape, None if is_built_in(backbone) else steps), steps=steps)
+
+
+def number_classes(split: Split) -> tuple[tuple[str, ...], np.ndarray]:
+    if split.frames.ndim != 5 or np.shape(split.labels) != split.frames.shape[:1]:
+        raise ValueError(
+            f"frames must be (N, T, C, H, W) and labels (N,), not {split.frames.shape}, {split.labels.shape}"
+        )
+    classes, targets = np.unique(np.asarray(split.labels, dtype=str), return_inverse=True)
+    if len(classes) < 2:
+        raise ValueError(f"training needs at least two classes, but {split.source} has only {classes.tolist()}")
+    return tuple(classes.tolist()), targets
+
+
+def check_start(start_from: str | Path | None, folder: Path) -> None:
+    if start_from is not None and folder.resolve() == Path(start_from).resolve():
+        raise ValueError(f"a run cannot start from {start_from} and replace it: choose another folder")
+
+
+def _resume(trainer: Trainer, folder: Path, identity: dict[str, str]) -> None:
+    remedy = "choose another path, or pass --force to replace it"
+    if not (folder / CHECKPOINT_FILE).exists():
+        if has_results(folder):
+            raise FileExistsError(f"{folder} holds a run without its checkpoint: {remedy}")
+        return
+    try:
+        state = load_checkpoint(folder)
+    except ValueError as error:
+        raise FileExistsError(f"{error}: {remedy}") from None
+    if any(state.get(name, value) != value for name, value in identity.items()):
+        raise FileExistsError(f"{folder} holds a run with other data or settings: {remedy}")
+    trainer.restore(state)
