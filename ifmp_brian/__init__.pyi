@@ -26,4 +26,6 @@ from .description.topology import margin as margin
 from .files.export import export_project as export_project
 from .files.model_file import load_model as load_model
 from .files.model_file import save_model as save_model
+from .files.netlist import write_netlist as write_netlist
+from .runner.parts import Plasticity as Plasticity
 from .unit import IFMP as IFMP

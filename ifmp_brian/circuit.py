@@ -1,15 +1,15 @@
 """A finished circuit: its twin, its size, and its simulation in Brian2."""
 
 import secrets
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ifmp_brian.brian.builder import CircuitForm, build_network, parameters, stimulus_values
+from ifmp_brian.brian.builder import build_network, parameters, stimulus_values
 from ifmp_brian.brian.results import Simulation
-from ifmp_brian.brian.simulation import count_spikes
+from ifmp_brian.brian.simulation import count_spikes, form_for
 from ifmp_brian.brian.stimulus import CODINGS, SpikeTrains, Stimulus, has_units, per_step, step_duration
 from ifmp_brian.description.duration import affordable, burst_lengths, settling_steps
 from ifmp_brian.description.limits import check_size
@@ -18,7 +18,8 @@ from ifmp_brian.description.signals import Inputs, Signal
 from ifmp_brian.description.topology import Units, margin
 from ifmp_brian.description.twin import SLACK, evaluate, feeding
 from ifmp_brian.description.wiring import wire
-from ifmp_brian.runner import StepNetwork
+from ifmp_brian.runner import Alter, StepNetwork
+from ifmp_brian.runner.parts import Plasticity, drive, is_group
 from ifmp_brian.validation import check_choice, check_count, check_given, check_number, check_seed, first_index
 
 # A silent rectifier winds down without end, and would answer late to an input that rises.
@@ -53,6 +54,10 @@ class Circuit:
         self.wiring = wire(self._populations, self._scales)
         if len(wrong := self.wiring.train_rates[abs(self.wiring.train_rates - 0.5) > 0.5]):
             raise ValueError(f"a weight train cannot fire {wrong[0]:g} spikes a step, only 0 to 1")
+
+    @property
+    def step_seconds(self) -> float:
+        return float(step_duration(self.dt))
 
     @property
     def neuron_count(self) -> int:
@@ -95,13 +100,15 @@ class Circuit:
         record: bool = False,
         membranes: Sequence[int] = (),
         floor: float | None = None,
+        alter: Alter | None = None,
     ) -> Simulation:
         """Run each sample from rest in Brian2, and count the output spikes.
 
         `values` is (batch, inputs), (batch, steps, inputs) if it changes in time, or `SpikeTrains`. `steps`
         is their length, or else `default_steps`, and more for rates below 0.1. `record` keeps all spikes, and
         `membranes` names neurons to trace. `floor` is how far below 0 a silent rectifier's membrane can fall: by
-        default 32 for input that changes, and without end for constant input.
+        default 32 for input that changes, and without end for constant input. `alter` is called once with a
+        network for one sample, as `build` gives it, and may change it. Every sample then runs through the result.
         """
         stimulus, expected = self._stimulus(values, coding, seed)
         length = stimulus.rates.shape[1] if stimulus.changing else None
@@ -115,7 +122,10 @@ class Circuit:
             check_count("each neuron in membranes", neuron, least=first, most=last)
         numbers = self.neurons_of(self.output).ravel()
         traced = tuple(sorted(set(map(int, membranes))))
-        counts = count_spikes(self.wiring, stimulus, steps, numbers, backend, record, traced, floor or _floor(stimulus))
+        options: dict[str, Any] = {"record": record, "membranes": traced, "floor": floor or _floor(stimulus)}
+        counts = count_spikes(
+            self.wiring, stimulus, steps, numbers, backend, dt=self.step_seconds, alter=alter, **options
+        )
         spike_counts = np.where(numbers >= 0, counts.outputs, 0).reshape(expected.shape)
         gain, offset = self.output_scale()
         results = spike_counts / steps, (spike_counts / steps - offset) / gain, expected
@@ -133,20 +143,43 @@ class Circuit:
             np.where(numbers >= 0, counts.potential, 0).reshape(spike_counts.shape),
         )
 
-    def build(self, values: ArrayLike | SpikeTrains, coding: str = "poisson", seed: int | None = 0) -> StepNetwork:
-        """A Brian2 network for these samples, on your own device, to monitor, alter and run yourself.
+    def build(
+        self,
+        values: Any,
+        coding: str = "poisson",
+        seed: int | None = 0,
+        *,
+        name: str = "*",
+        plasticity: Mapping[str, Plasticity] | None = None,
+    ) -> StepNetwork:
+        """A Brian2 network on your own device, to monitor, alter and run yourself, alone or in a `brian2.Network`.
 
-        It fires the same spikes as `simulate`. Neuron n of sample s has index `n * batch + s` in its group.
+        For `values` as in `simulate`, it fires the same spikes, and neuron n of sample s has index `n * batch + s` in
+        its group. A spiking Brian2 group in their place drives the inputs; see `input_rates`. `name` starts the names
+        of its objects, and `plasticity` gives a rule to the synapses that it names.
         """
-        stimulus, _ = self._stimulus(values, coding, seed)
-        batch = len(stimulus.rates)
+        if driven := is_group(values):
+            stimulus = Stimulus(np.zeros((1, self.inputs.size)), coding, _checked_seed(coding, seed))
+        else:
+            stimulus, _ = self._stimulus(values, coding, seed)
+        batch, floor = len(stimulus.rates), FLOOR if driven else _floor(stimulus)
         for count, what in ((self.neuron_count, "neurons"), (self.synapse_count, "synapses")):
             check_size(batch * count, what, "build fewer samples at a time, or use simulate")
-        form = CircuitForm(batch, stimulus.coding, stimulus.changing, floored=True)
-        network = build_network(self.wiring, form, step_duration(self.dt))
-        network.assign(parameters(self.wiring, batch, _floor(stimulus) or np.inf))
-        network.assign(stimulus_values(self.wiring, stimulus, 0, batch))
+        form = form_for(stimulus, self.step_seconds, floor, editable=True, copies=batch)
+        network, given = (
+            build_network(self.wiring, form, name or "*", plasticity),
+            stimulus_values(self.wiring, stimulus, 0, batch),
+        )
+        if not stimulus.changing:
+            given["inputs.rate"] = given["inputs.per_step"].astype(np.float64) / self.step_seconds
+        network.assign(parameters(self.wiring, form, floor) | given)
+        if driven:
+            drive(network, values, network["inputs"], "arrivals", self.inputs.size)
         return network
+
+    def input_rates(self, values: ArrayLike) -> Any:
+        """The rates, in Hz, at which a group that drives this circuit should fire to stand for `values`."""
+        return (self.input_scale.rates(self._checked(values)) / step_duration(self.dt)).reshape(np.shape(values))
 
     def output_scale(self) -> tuple[np.ndarray, np.ndarray]:
         """The gain and offset with which each output neuron fires: `rate = gain * value + offset`."""
@@ -186,11 +219,13 @@ class Circuit:
 
     def _stimulus(self, values: Any, coding: str, seed: int | None) -> tuple[Stimulus, np.ndarray]:
         """The checked input as rates, and the twin's output for it."""
-        check_choice("coding", coding, CODINGS)
-        seed = secrets.randbits(32) if seed is None else seed
-        check_seed(seed)
+        seed = _checked_seed(coding, seed)
         if isinstance(values, SpikeTrains):
             self._check_shape("counts", values.counts)
+            if values.dt is not None and not np.isclose(float(values.dt), self.step_seconds, atol=0):
+                raise ValueError(
+                    f"the spikes are counted in steps of {values.dt}, but `dt` is {step_duration(self.dt)}"
+                )
             # Regular coding of a whole-numbered rate emits exactly that many spikes.
             stimulus, array = (
                 Stimulus(values.counts, "regular", seed),
@@ -201,6 +236,13 @@ class Circuit:
             stimulus = Stimulus(self.input_scale.rates(array), coding, seed)
         expected = evaluate(self._populations, self.output, array, self._scales)
         return stimulus, expected.mean(axis=1) if array.ndim == 3 else expected
+
+
+def _checked_seed(coding: str, seed: int | None) -> int:
+    check_choice("coding", coding, CODINGS)
+    seed = secrets.randbits(32) if seed is None else seed
+    check_seed(seed)
+    return int(seed)
 
 
 def _floor(stimulus: Stimulus) -> float | None:

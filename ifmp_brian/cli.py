@@ -89,6 +89,8 @@ def _predict(options: argparse.Namespace) -> None:
     from ifmp_brian.tables.table import read_samples
 
     model = ifmp_brian.load_model(options.model)
+    if isinstance(model, ifmp_brian.Circuit):
+        raise ValueError(f"{options.model} is a circuit, and has no classes: export it, or simulate it in Python")
     names = list(getattr(model, "feature_names_in_", [])) or None
     X = read_samples(options.table, names, model.n_features_in_, options.sheet)
     with warnings.catch_warnings():

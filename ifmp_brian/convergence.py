@@ -3,6 +3,7 @@
 import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -52,16 +53,17 @@ def rate_convergence(
     gain: float | None = None,
     backend: str = "cpp",
     seed: int = 0,
+    dt: Any = None,
 ) -> list[Convergence]:
     """Error against time for (batch, inputs) rates, for each coding, topology and gamma.
 
     The log-sum-exp is that of the values `rates / gain`, in rates again. By default `gain` is the one
-    that suits each gamma, `gamma / (2 ln 2)`.
+    that suits each gamma, `gamma / (2 ln 2)`. Rates and gammas in Hz are for steps of `dt` (1 ms).
     """
-    batch, durations = per_step("rates", rates, None), _durations(steps, least=2)
+    batch, durations = per_step("rates", rates, dt), _durations(steps, least=2)
     if batch.ndim != 2 or len(batch) < 2:
         raise ValueError(f"rates must have shape (batch, inputs) with at least two rows, not {batch.shape}")
-    units = [IFMP(gamma, topology) for topology, gamma in itertools.product(topologies, gammas)]
+    units = [IFMP(gamma, topology, dt=dt) for topology, gamma in itertools.product(topologies, gammas)]
     if not units:
         raise ValueError("topologies and gammas must each list at least one value")
     check_given(check_number, gain=gain)

@@ -29,6 +29,15 @@ from .network.description import SpikingNetwork as SpikingNetwork
 from .network.layers import Connection as Connection
 from .network.layers import Layer as Layer
 from .network.layers import readout_layer as readout_layer
+from .network.neurons import IF as IF
+from .network.neurons import LI as LI
+from .network.neurons import LIF as LIF
+from .network.neurons import CubaLI as CubaLI
+from .network.neurons import CubaLIF as CubaLIF
+from .network.neurons import EquationNeuron as EquationNeuron
+from .network.neurons import Integrator as Integrator
+from .network.neurons import Neuron as Neuron
+from .network.neurons import Relay as Relay
 from .nir.exporting import export_nir as export_nir
 from .nir.exporting import to_nir as to_nir
 from .nir.importing import from_nir as from_nir

@@ -5,64 +5,22 @@ copy c has index `n * copies + c` in its group.
 """
 
 import hashlib
+import re
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import brian2
 import numpy as np
 
 from ifmp_brian.brian.functions import lookup_function, stream_keys, uniform_function
+from ifmp_brian.brian.neurons import DRAWS, FLOORED_RECTIFIER, INPUT, OUTPUT, RECTIFIER, Kind, SinglePrecisionGroup
 from ifmp_brian.brian.stimulus import Stimulus
 from ifmp_brian.description.wiring import PROJECTIONS, Wiring
-from ifmp_brian.runner import Buffer, Model, StepNetwork, numpy_target
-
-_INPUT = """
-    rate : 1 (constant)
-    phase : 1
-    arrivals : 1  # spikes in this step
-    count : integer
-    stream : integer (constant)
-    key : integer (constant)
-    period : integer (constant, shared)
-"""
-_DRAW = {
-    "poisson": "arrivals = int(uniform(key, stream, t_in_timesteps) < {rate})",
-    "regular": "phase += {rate}\narrivals = floor(phase)\nphase -= arrivals",
-}
-_SCHEDULED_RATE = "lookup((t_in_timesteps % period) * N + i)"
-
-# It fires at max(bias + input - output, 0). The reset is the paper's self-inhibition.
-_RECTIFIER = """
-    dv/dt = (drive + bias) / dt : 1
-    drive : 1  # synaptic input for this step
-    bias : 1 (constant)
-    count : integer
-"""
-
-# It has no reset: it fires until its inhibition of the rectifiers brings their total rate down to gamma.
-_OUTPUT = """
-    dv/dt = (drive - gamma) / dt : 1
-    drive : 1
-    gamma : 1 (constant)
-    ceiling : 1 (constant)
-    count : integer
-"""
+from ifmp_brian.runner import Model, StepNetwork
+from ifmp_brian.runner.parts import SENT_AT, Plasticity, add_synapses, check_rules
 
 # From rest all rectifiers fire at once, and the output would take long to work that charge off.
 _CEILING = 16.0
-
-
-class SinglePrecisionGroup(brian2.NeuronGroup):
-    """Every real variable is float32: that doubles the speed, and resolves a rate to 1e-7."""
-
-    def __init__(self, size: int, model: str, **options: Any) -> None:
-        equations = brian2.Equations(model)
-        types = {name: np.float32 for name, equation in equations.items() if equation.var_type == "float"}
-        super().__init__(size, equations, method="euler", dtype=types, **options)
-
-    def _check_for_invalid_states(self) -> None:
-        with np.errstate(over="ignore"):  # Brian2 compares each variable with 1e50
-            super()._check_for_invalid_states()
 
 
 @dataclass(frozen=True)
@@ -75,55 +33,74 @@ class CircuitForm:
     spikes: bool = False
     membranes: tuple[int, ...] = ()
     floored: bool = False  # whether rectifiers have a `v_floor`
+    editable: bool = False  # whether a user may add to the inputs, or delay their synapses
+    bursts: bool = False  # whether an input may fire several times in a step
+    dt: float = 1e-3
 
 
-def build_network(wiring: Wiring, form: CircuitForm, dt: brian2.Quantity = brian2.ms) -> StepNetwork:
-    """The objects alone; `parameters` and `stimulus_values` give their values."""
-    network = StepNetwork(dt)
-    common: dict[str, Any] = {"clock": network.clock, "codeobj_class": numpy_target()}
-    groups, stages = {}, {}
-
-    def add_group(name: str, equations: str, threshold: str, reset: str, each_step: str, **namespace: Any) -> None:
-        size = wiring.sizes[name] * form.copies
-        group = groups[name] = SinglePrecisionGroup(
-            size, equations, threshold=threshold, reset=reset, namespace=namespace, name=name, **common
-        )
-        step = group.run_regularly(each_step, name=f"{name}_step", codeobj_class=common["codeobj_class"])
-        stages[name] = [group.state_updater, step, group.thresholder["spike"], group.resetter["spike"]]
-
-    draw = _DRAW[form.coding].format(rate=_SCHEDULED_RATE if form.changing else "rate")
+def build_network(
+    wiring: Wiring, form: CircuitForm, name: str = "", plasticity: Mapping[str, Plasticity] | None = None
+) -> StepNetwork:
+    """The objects alone; `parameters` and `stimulus_values` give their values. `name` is as in `StepNetwork`."""
+    network, rules = StepNetwork(form.dt * brian2.second, name), plasticity or {}
+    check_rules(rules, wiring.projections)
     functions = {"uniform": uniform_function()}
     if form.changing:
-        network.buffers["schedule"] = Buffer("schedule", np.zeros(1, np.float32))
-        functions["lookup"] = lookup_function(network.buffers["schedule"])
-    add_group("inputs", _INPUT, "arrivals > 0", "count += int(arrivals)", draw, **functions)
-    floor, clipping = ("v_floor : 1 (constant)", "\nv = clip(v, v_floor, inf)") if form.floored else ("", "")
-    add_group("rectifiers", _RECTIFIER + floor, "v > 0", "v -= 1\ncount += 1", "drive = 0" + clipping)
-    add_group("outputs", _OUTPUT, "v > 0", "count += 1", "drive = 0\nv = clip(v, -inf, ceiling)")
-    for name, projection in wiring.projections.items():
-        source, target = PROJECTIONS[name]
-        on_pre = "drive_post += w * arrivals_pre" if source == "inputs" else "drive_post += w"
-        synapses = brian2.Synapses(
-            groups[source],
-            groups[target],
-            "w : 1 (constant)",
-            on_pre=on_pre,
-            namespace={},
-            dtype=np.float32,
-            name=name,
-            **common,
+        functions["lookup"] = lookup_function(network.add_buffer("schedule", np.float32))
+    source, afferent = _input_kind(form)
+    kinds = {"inputs": source, "rectifiers": FLOORED_RECTIFIER if form.floored else RECTIFIER, "outputs": OUTPUT}
+    groups = {
+        role: network.add_part(
+            role,
+            SinglePrecisionGroup,
+            wiring.sizes[role] * form.copies,
+            kind.equations,
+            threshold=kind.threshold,
+            reset=kind.reset,
+            namespace=dict(functions) if role == "inputs" else {},
+            clock=network.clock,
         )
-        synapses.connect(i=_copied(projection.pre, form.copies), j=_copied(projection.post, form.copies))
-        stages[source].append(synapses.pre)
-        network.add(synapses)
-    for name, group in groups.items():
-        network.then(*stages[name])
-        network.add(group)
+        for role, kind in kinds.items()
+    }
+    for role, group in groups.items():
+        network.then(group.state_updater)
+        if role == "inputs" and name and not form.changing:
+            network.each_step(group, "rate", "per_step = rate * dt")
+        network.each_step(group, "step", kinds[role].bound if role == "inputs" else f"drive = 0\n{kinds[role].bound}")
+        network.then(group.thresholder["spike"], group.resetter["spike"])
+        for projection in (name for name in wiring.projections if PROJECTIONS[name][0] == role):
+            delivery, used = (afferent, functions) if role == "inputs" else ("drive_post += w", {})
+            ends, rule = (group, groups[PROJECTIONS[projection][1]]), rules.get(projection)
+            synapses = add_synapses(network, projection, ends, delivery, rule, functions=used, dtype=np.float32)
+            links = wiring.projections[projection]
+            synapses.connect(i=_copied(links.pre, form.copies), j=_copied(links.post, form.copies))
+            network.then(synapses.pre)
         if form.spikes:
-            network.add(brian2.SpikeMonitor(group, name=f"{name}_spikes"))
-        if chosen := traced(wiring, form, name):
-            network.add(brian2.StateMonitor(group, "v", chosen, when="end", name=f"{name}_trace"))
+            network.add_part(f"{role}_spikes", brian2.SpikeMonitor, group)
+        if chosen := traced(wiring, form, role):
+            network.add_part(f"{role}_trace", brian2.StateMonitor, group, "v", chosen, when="end")
+    network.swept = {network[role].name for role in (*groups, *wiring.projections)}
     return network
+
+
+def _input_kind(form: CircuitForm) -> tuple[Kind, str]:
+    """The input neurons, and what their synapses do. `arrivals` counts the spikes that they have yet to send."""
+    equations = INPUT + "arrivals : 1\nlength : integer (constant, shared)  # of changing input"
+    draw = DRAWS[form.coding]
+    if form.changing:
+        scheduled = "(int(t_in_timesteps < length) * lookup((t_in_timesteps % length) * N + i))"
+        draw = draw.replace("per_step", scheduled)
+    if not form.editable:
+        draw = re.sub(r"\bdrawn\b", "arrivals", draw)
+        return Kind(equations, "arrivals > 0", "count += int(arrivals)", draw), "drive_post += w * arrivals_pre"
+    # By the time that a delayed spike is delivered, `arrivals` says nothing of it.
+    equations, draw = equations + "\nrate : Hz", draw + "\narrivals += drawn"
+    if form.bursts:
+        burst = f"clip(lookup(({SENT_AT} % length_pre) * N_pre + i), 1, inf)"
+        return Kind(
+            equations, "arrivals > 0", "count += int(arrivals)\narrivals = 0", draw
+        ), f"drive_post += w * {burst}"
+    return Kind(equations, "arrivals > 0", "count += 1\narrivals -= 1", draw), "drive_post += w"
 
 
 def _copied(neurons: np.ndarray, copies: int) -> np.ndarray:
@@ -152,7 +129,7 @@ def model_of(wiring: Wiring, form: CircuitForm) -> Model:
     return Model((structure_of(wiring), form), tuple(outputs), lambda: build_network(wiring, form))
 
 
-def parameters(wiring: Wiring, copies: int, floor: float | None = None) -> dict[str, np.ndarray]:
+def parameters(wiring: Wiring, form: CircuitForm, floor: float | None = None) -> dict[str, np.ndarray]:
     """The values that all samples share."""
     values = {f"{name}.w": projection.weight for name, projection in wiring.projections.items()}
     values |= {
@@ -160,9 +137,9 @@ def parameters(wiring: Wiring, copies: int, floor: float | None = None) -> dict[
         "outputs.gamma": wiring.gamma,
         "outputs.ceiling": _CEILING + wiring.gamma,
     }
-    if floor:
-        values["rectifiers.v_floor"] = -floor * wiring.boost[wiring.projections["pooling"].post]
-    return {name: np.repeat(array, copies) for name, array in values.items()}
+    if form.floored:
+        values["rectifiers.v_floor"] = -(floor or np.inf) * wiring.boost[wiring.projections["pooling"].post]
+    return {name: np.repeat(array, form.copies) for name, array in values.items()}
 
 
 def stimulus_values(wiring: Wiring, stimulus: Stimulus, start: int, copies: int) -> dict[str, np.ndarray]:
@@ -176,5 +153,5 @@ def stimulus_values(wiring: Wiring, stimulus: Stimulus, start: int, copies: int)
     streams = (start + np.arange(copies)) * size + np.arange(size)[:, None]
     values = {"inputs.stream": streams.astype(np.int32), "inputs.key": stream_keys(stimulus.seed, streams)}
     if stimulus.changing:
-        return values | {"schedule": rates, "inputs.period": np.array(len(rates))}
-    return values | {"inputs.rate": rates}
+        return values | {"schedule": rates, "inputs.length": np.array(len(rates))}
+    return values | {"inputs.per_step": rates}

@@ -1,40 +1,39 @@
 """A small circuit as one Brian2 group, each element of which is a whole copy of the circuit.
 
-Its code is written from the same wiring as `builder.build_network`, and does the same float32 operations in the
-same order, so it fires the same spikes. They pass from neuron to neuron in registers, and not through synapses.
-Item k of the plain network's "group.variable" is "circuit.group_variable_k" here.
+Its code is generated from the same neurons and wiring as `builder.build_network`'s, and does the same float32
+operations in the same order, so it fires the same spikes. They pass from neuron to neuron in registers, and not through
+synapses. Item k of the plain network's "group.variable" is "circuit.group_variable_k" here.
 """
 
+import ast
+import re
 from collections.abc import Iterator, Mapping
 
+import brian2
 import numpy as np
+from brian2.codegen.translation import make_statements
+from brian2.core.variables import Variable
 
-from ifmp_brian.brian.builder import SinglePrecisionGroup, structure_of
+from ifmp_brian.brian.builder import structure_of
 from ifmp_brian.brian.functions import uniform_function
+from ifmp_brian.brian.neurons import DRAWS, INPUT, OUTPUT, RECTIFIER, Kind, SinglePrecisionGroup
 from ifmp_brian.description.wiring import PROJECTIONS, Wiring
 from ifmp_brian.runner import Model, StepNetwork
 
 # Past this, generating and compiling a line for each neuron takes longer than it saves.
 MOST_NEURONS = 48
 
-_DRAW = {
-    "poisson": "x{k} = int(uniform(inputs_key_{k}, inputs_stream_{k}, t_in_timesteps) < inputs_rate_{k})",
-    "regular": "phase{k} += inputs_rate_{k}\nx{k} = int(phase{k})\nphase{k} -= x{k}",
-}
+_EQUATIONS = {"inputs": INPUT, "rectifiers": RECTIFIER.equations, "outputs": OUTPUT.equations}
+_SCRATCH = ("drive", "total")  # all neurons use these in turn. As temporaries, Brian2 would make them float64
 
 
 def fused_model(wiring: Wiring, copies: int, coding: str) -> Model:
     def build() -> StepNetwork:
-        network = StepNetwork()
-        circuit = SinglePrecisionGroup(
-            copies,
-            "\n".join(_variables(wiring)),
-            namespace={"uniform": uniform_function()},
-            clock=network.clock,
-            name="circuit",
-        )
-        circuit.run_regularly("\n".join(_step(wiring, coding)), name="circuit_step")
-        network.add(circuit)
+        network, equations = StepNetwork(), "\n".join(_variables(wiring))
+        options = {"namespace": {"uniform": uniform_function()}, "clock": network.clock}
+        circuit = network.add_part("circuit", SinglePrecisionGroup, copies, equations, **options)
+        network.each_step(circuit, "step", "\n".join(_step(wiring, coding)))
+        network.swept = {circuit.name}
         return network
 
     counts = tuple(f"circuit.{group}_count_{k}" for group, size in wiring.sizes.items() for k in range(size))
@@ -49,44 +48,58 @@ def fused_values(values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
 
 
 def _variables(wiring: Wiring) -> Iterator[str]:
-    yield from ("drive : 1", "pooled : 1")  # as temporaries, Brian2 would make them float64
-    for k in range(wiring.sizes["inputs"]):
-        yield from (f"inputs_rate_{k} : 1 (constant)", f"phase{k} : 1")
-        yield from (f"inputs_{name}_{k} : integer (constant)" for name in ("key", "stream"))
-    for group, constants in (("rectifiers", ("bias",)), ("outputs", ("gamma", "ceiling"))):
-        for k in range(wiring.sizes[group]):
-            yield f"{group}_v_{k} : 1"
-            yield from (f"{group}_{name}_{k} : 1 (constant, shared)" for name in constants)
+    yield from (f"{name} : 1" for name in _SCRATCH)
     for group, size in wiring.sizes.items():
-        yield from (f"{group}_count_{k} : integer" for k in range(size))
+        for name, line in brian2.Equations(_EQUATIONS[group]).items():
+            # Each copy has its own inputs, and all have the same neurons.
+            flags = (
+                "" if "constant" not in line.flags else " (constant)" if group == "inputs" else " (constant, shared)"
+            )
+            unit = "integer" if line.var_type == "integer" else "1"
+            yield from (f"{group}_{name}_{k} : {unit}{flags}" for k in range(size * (name not in _SCRATCH)))
     for name, projection in wiring.projections.items():
         yield from (f"{name}_w_{k} : 1 (constant, shared)" for k in range(len(projection.pre)))
 
 
 def _step(wiring: Wiring, coding: str) -> Iterator[str]:
-    """x and z are the spikes that reach rectifiers: the inputs' of this step, and the outputs' of the last."""
-    for k in range(wiring.sizes["inputs"]):
-        yield from (_DRAW[coding].format(k=k), f"inputs_count_{k} += x{k}")
-    yield from (f"z{k} = int(outputs_v_{k} > 0)" for k in range(wiring.sizes["outputs"]))
+    """Rectifiers get the inputs' spikes of this step and the outputs' of the last, and outputs the rectifiers'."""
+    code = {"inputs": f"{DRAWS[coding]}\ncount += drawn", "rectifiers": _code(RECTIFIER), "outputs": _code(OUTPUT)}
+    names = {
+        group: {*brian2.Equations(text).names, "drawn", "fired"} - {*_SCRATCH} for group, text in _EQUATIONS.items()
+    }
+
+    def own(group: str, k: int, text: str) -> str:
+        return re.sub(r"\w+", lambda word: f"{group}_{word[0]}_{k}" if word[0] in names[group] else word[0], text)
+
+    yield from (own("inputs", k, code["inputs"]) for k in range(wiring.sizes["inputs"]))
+    yield from (f"sent_{k} = int({own('outputs', k, OUTPUT.threshold)})" for k in range(wiring.sizes["outputs"]))
     drives: list[list[str]] = [[] for _ in range(wiring.sizes["rectifiers"])]
     for name, projection in wiring.projections.items():
-        if spike := {"inputs": "x", "outputs": "z"}.get(PROJECTIONS[name][0]):
+        if spike := {"inputs": "inputs_drawn", "outputs": "sent"}.get(PROJECTIONS[name][0]):
             for k, (pre, post) in enumerate(zip(projection.pre, projection.post, strict=True)):
-                drives[post].append(f"{name}_w_{k} * {spike}{pre}")
+                drives[post].append(f"{name}_w_{k} * {spike}_{pre}")
     pooling = wiring.projections["pooling"]
     for unit in range(wiring.sizes["outputs"]):
-        yield "pooled = 0"
-        for k in pooling.pre[pooling.post == unit]:
-            yield f"""
-                drive = {" + ".join(drives[k])}
-                drive += rectifiers_bias_{k}
-                rectifiers_v_{k} += drive
-                d{k} = int(rectifiers_v_{k} > 0)
-                rectifiers_v_{k} -= d{k}
-                rectifiers_count_{k} += d{k}
-                pooled += d{k}"""
-        yield f"""
-            outputs_v_{unit} += pooled
-            outputs_v_{unit} -= outputs_gamma_{unit}
-            outputs_v_{unit} = clip(outputs_v_{unit}, -inf, outputs_ceiling_{unit})
-            outputs_count_{unit} += int(outputs_v_{unit} > 0)"""
+        for k in (rectifiers := pooling.pre[pooling.post == unit]):
+            yield from (f"drive = {' + '.join(drives[k])}", own("rectifiers", k, code["rectifiers"]))
+        yield "drive = " + " + ".join(f"rectifiers_fired_{k}" for k in rectifiers)
+        yield own("outputs", unit, code["outputs"])
+
+
+def _code(kind: Kind) -> str:
+    """One step of a neuron, without a branch: Brian2's Euler step, then its bound, threshold and reset."""
+    equations = brian2.Equations(kind.equations)
+    variables = {name: Variable(name, dtype=np.float32) for name in equations.names}
+    step, _ = make_statements(brian2.euler(equations), variables, np.float32)[1]
+    resets = (re.sub(r"([-+]=) (.*)", r"\1 fired * (\2)", line) for line in kind.reset.splitlines())
+    lines = *_term_by_term(ast.parse(step.expr, mode="eval").body), "v = total", kind.bound
+    return "\n".join([*lines, f"fired = int({kind.threshold})", *resets])
+
+
+def _term_by_term(expression: ast.expr) -> Iterator[str]:
+    """Statements that leave a sum in `total`. Within one, Brian2 would move the shared constants to the front."""
+    if isinstance(expression, ast.BinOp):
+        yield from _term_by_term(expression.left)
+        yield ast.unparse(ast.AugAssign(ast.Name("total"), expression.op, expression.right))
+    else:
+        yield f"total = {ast.unparse(expression)}"

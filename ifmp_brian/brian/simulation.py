@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from ifmp_brian.brian.stimulus import Stimulus
 from ifmp_brian.description.limits import check_size
 from ifmp_brian.description.wiring import Wiring
 from ifmp_brian.host.progress import progress_bar
-from ifmp_brian.runner import Trial, run_trials, spike_steps
+from ifmp_brian.runner import Alter, Model, Trial, run_trials, spike_steps, trial_seed
 
 
 @dataclass(frozen=True)
@@ -27,37 +28,63 @@ class Counts:
     potential: np.ndarray
 
 
+def form_for(
+    stimulus: Stimulus, dt: float, floor: float | None, editable: bool, copies: int = 1, **more: Any
+) -> CircuitForm:
+    """The plain network for `stimulus`. One that a user can edit always has a `v_floor`."""
+    bursts, floored = editable and bool(stimulus.rates.max() > 1), editable or floor is not None
+    return CircuitForm(
+        copies, stimulus.coding, stimulus.changing, floored=floored, editable=editable, bursts=bursts, dt=dt, **more
+    )
+
+
+def plain_model(
+    wiring: Wiring, form: CircuitForm, floor: float | None, alter: Alter | None
+) -> tuple[Model, dict[str, np.ndarray]]:
+    """The model, and the values that its trials share. An altered one has those built in."""
+    model, shared = model_of(wiring, form), parameters(wiring, form, floor)
+    return (model.altered(shared, alter), {}) if alter else (model, shared)
+
+
 def count_spikes(
     wiring: Wiring,
     stimulus: Stimulus,
     steps: int,
     outputs: np.ndarray,
     backend: str,
+    *,
     record: bool,
     membranes: tuple[int, ...],
     floor: float | None,
+    dt: float,
+    alter: Alter | None,
 ) -> Counts:
     """Simulate every sample from rest, and keep the counts of the output neurons numbered in `outputs`."""
     batch, neurons = len(stimulus.rates), sum(wiring.sizes.values())
     recorded = batch * int(steps) * (neurons * bool(record) + len(membranes))
     check_size(recorded, "recorded neuron steps", "use fewer samples or steps")
     # The runtime back end is always the plain network, against which the others are tested.
-    fuse = neurons <= MOST_NEURONS and not (recorded or stimulus.changing or floor or backend == "runtime")
-    copies = 1 if recorded else _copies(backend, wiring, stimulus, fuse)
-    form = CircuitForm(copies, stimulus.coding, stimulus.changing, record, membranes, floor is not None)
+    fuse = neurons <= MOST_NEURONS and not (recorded or alter or stimulus.changing or floor or backend == "runtime")
+    copies = 1 if recorded or alter else _copies(backend, wiring, stimulus, fuse)
+    # Unaltered, the spikes do not depend on a step's length, so one program serves all.
+    form = form_for(stimulus, dt if alter else 1e-3, floor, bool(alter), copies, spikes=record, membranes=membranes)
     starts = range(0, batch, copies)
     values: Iterable[dict[str, np.ndarray]] = (stimulus_values(wiring, stimulus, start, copies) for start in starts)
     if fuse:
-        model, shared = fused_model(wiring, copies, stimulus.coding), fused_values(parameters(wiring, 1))
+        model, shared = (
+            fused_model(wiring, copies, stimulus.coding),
+            fused_values(parameters(wiring, replace(form, copies=1))),
+        )
         values = map(fused_values, values)
     else:
-        model, shared = model_of(wiring, form), parameters(wiring, copies, floor)
+        model, shared = plain_model(wiring, form, floor, alter)
     count_names = [name for name in model.outputs if "count" in name]
     carriers, potential = np.maximum(outputs - wiring.neurons["outputs"].start, 0), np.zeros((batch, len(outputs)))
     pooled, first_rectifier = wiring.pooled[carriers], wiring.neurons["rectifiers"].start
     fan_out = np.concatenate([wiring.fan_out(group) for group in wiring.sizes])
     found, recordings = np.zeros((batch, len(outputs) + 2), np.int64), []
-    results = run_trials(model, shared, (Trial(steps, each) for each in values), backend)
+    trials = (Trial(steps, each, trial_seed(stimulus.seed, start)) for start, each in zip(starts, values, strict=True))
+    results = run_trials(model, shared, trials, backend)
     with closing(results), progress_bar("Simulating", batch, "sample") as bar:
         for start, result in zip(starts, results, strict=True):
             rows = found[start : start + copies]
@@ -90,7 +117,7 @@ def _recording(wiring: Wiring, form: CircuitForm, result: Mapping[str, np.ndarra
     when, who, membranes = [np.zeros(0, np.int32)], [np.zeros(0, np.int32)], {}
     for group, numbers in wiring.neurons.items():
         if form.spikes:
-            when.append(spike_steps(result[f"{group}_spikes.t"]))
+            when.append(spike_steps(result[f"{group}_spikes.t"], form.dt))
             who.append(result[f"{group}_spikes.i"] + numbers.start)
         for column, neuron in enumerate(traced(wiring, form, group)):
             membranes[numbers[neuron]] = result[f"{group}_trace.v"].reshape(steps, -1)[:, column]

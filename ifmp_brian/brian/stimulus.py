@@ -14,9 +14,13 @@ CODINGS = ("poisson", "regular")
 
 @dataclass(frozen=True, eq=False)
 class SpikeTrains:
-    """Input spikes, as (batch, steps, inputs) counts. A count of 5 delivers five weights."""
+    """Input spikes, as (batch, steps, inputs) counts. A count of 5 delivers five weights.
+
+    `dt` is the length of their steps, if that is known. A circuit with another step refuses them.
+    """
 
     counts: np.ndarray
+    dt: Any = None
 
     def __post_init__(self) -> None:
         counts = real_array("counts", self.counts)
@@ -33,7 +37,8 @@ class SpikeTrains:
         check_count("inputs", inputs)
         check_count("steps", steps)
         if has_units(times):
-            times = _dimensionless("times", times / step_duration(dt), "times")
+            dt = step_duration(dt)
+            times = _dimensionless("times", times / dt, "times")
         # A time that should lie on a step's edge may come out just below it in floating point.
         when = np.floor(real_array("times", times) + 1e-6).astype(np.int64)
         which = real_array("indices", indices)
@@ -45,7 +50,7 @@ class SpikeTrains:
                 f"spike {at} (input {which[at]:g}, step {when[at]}) is outside {inputs} inputs and {steps} steps"
             )
         counts = np.bincount(when * inputs + which.astype(np.int64), minlength=steps * inputs)
-        return cls(counts.reshape(1, steps, inputs))
+        return cls(counts.reshape(1, steps, inputs), dt)
 
 
 @dataclass(frozen=True)

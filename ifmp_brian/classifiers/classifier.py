@@ -18,6 +18,7 @@ from ifmp_brian.description.duration import LEAST_STEPS, affordable
 from ifmp_brian.description.signals import Signal, weight_trains
 from ifmp_brian.description.topology import TOPOLOGIES
 from ifmp_brian.runner import StepNetwork
+from ifmp_brian.runner.parts import is_group
 from ifmp_brian.validation import check_choice, check_count, check_given, first_index
 
 # A sample's default run takes about this many neuron steps: small circuits can afford to count for longer.
@@ -92,10 +93,10 @@ class SpikingClassifier(ClassifierMixin, BaseEstimator, ABC):
         spiking, exact = decide(simulation.spike_counts, simulation.potential), simulation.expected.argmax(axis=1)
         return Classification(self.classes_[spiking], self.classes_[exact], simulation)
 
-    def build(self, X: ArrayLike, coding: str = "poisson", seed: int | None = 0) -> StepNetwork:
-        """The Brian2 network for these samples, to run yourself. See `Circuit.build`."""
-        values = self.encode(X)
-        return self.circuit().build(values, coding, seed)
+    def build(self, X: ArrayLike, coding: str = "poisson", seed: int | None = 0, **options: Any) -> StepNetwork:
+        """The Brian2 network for these samples, or driven by a Brian2 group, to run yourself. See `Circuit.build`."""
+        values = X if is_group(X) else self.encode(X)
+        return self.circuit().build(values, coding, seed, **options)
 
     def _scores(self, values: np.ndarray) -> np.ndarray:
         return self.circuit().expected(values)

@@ -1,26 +1,34 @@
-"""Save and load a fitted classifier, without pickle."""
+"""Save and load a fitted classifier or a circuit, without pickle."""
 
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from ifmp_brian.circuit import Circuit
 from ifmp_brian.classifiers.classifier import SpikingClassifier
 from ifmp_brian.classifiers.gini import GiniSVC
 from ifmp_brian.classifiers.margin_svc import MarginSVC
+from ifmp_brian.files.circuit_file import circuit_contents, circuit_from
 from ifmp_brian.host.storage import is_archive, open_archive, write_archive
 
 _KIND, _VERSION = "ifmp model", 2
+_CIRCUIT = "Circuit"
 _ESTIMATORS: dict[str, type[SpikingClassifier]] = {"MarginSVC": MarginSVC, "GiniSVC": GiniSVC}
 _SHARED = ("n_features_in_", "feature_low_", "feature_width_", "feature_bends_", "feature_limits_")
 
 
-def save_model(model: SpikingClassifier, path: str | Path) -> None:
-    """Write a fitted `MarginSVC` or `GiniSVC` to exactly `path`, replacing any file there."""
+def save_model(model: SpikingClassifier | Circuit, path: str | Path) -> None:
+    """Write a fitted `MarginSVC` or `GiniSVC`, or any `Circuit`, to exactly `path`, replacing any file there."""
+    if isinstance(model, Circuit):
+        described, contents = circuit_contents(model)
+        write_archive(Path(path), _KIND, _VERSION, {"estimator": _CIRCUIT, **described}, contents)
+        return
     name = type(model).__name__
     if name not in _ESTIMATORS:
-        raise TypeError(f"a model file holds one of {', '.join(_ESTIMATORS)}, not a {name}")
+        raise TypeError(f"a model file holds a Circuit or one of {', '.join(_ESTIMATORS)}, not a {name}")
     check_is_fitted(model)
     parameters = model.get_params()
     if isinstance(parameters.get("random_state"), np.random.RandomState):
@@ -37,8 +45,11 @@ def save_model(model: SpikingClassifier, path: str | Path) -> None:
     write_archive(Path(path), _KIND, _VERSION, header, arrays)
 
 
-def load_model(path: str | Path) -> SpikingClassifier:
+def load_model(path: str | Path) -> Any:
+    """The classifier or circuit that `save_model` wrote."""
     with open_archive(Path(path), _KIND, _VERSION) as (header, arrays):
+        if header["estimator"] == _CIRCUIT:
+            return circuit_from(header, arrays)
         parameters, arrays = header["parameters"], _from_format_1(arrays) if header["version"] == 1 else arrays
         if isinstance(parameters.get("class_weight"), list):
             parameters["class_weight"] = dict(parameters["class_weight"])

@@ -3,6 +3,9 @@
 Stock Brian2 lists each step's spikes and queues their synapses one by one, which suits sparse firing.
 Rate-coded neurons fire in about every second step, so here a threshold writes a 0/1 array instead, and
 resets and synapses sweep over that. The model and its spikes stay the same.
+
+Only what a builder lists in `StepNetwork.swept` is run so. All else, such as refractory neurons, delays, plasticity and
+custom events, keeps Brian2's own templates.
 """
 
 import re
@@ -48,18 +51,22 @@ class StableSource:
 
 class TunedDevice(StableSource, CPPStandaloneDevice):
     cuda = False
+    plain = swept = listed = frozenset[str]()  # names; values that are set before `prepare` use Brian2's own code
 
     def generating(self) -> AbstractContextManager[None]:
         return isolated(self)
 
     def prepare(self, network: StepNetwork) -> None:
-        """Give each group its 0/1 array, and note which ones still need Brian2's list of spikes."""
-        groups = [group for group in network.objects if isinstance(group, brian2.NeuronGroup)]
-        for group in groups:
+        """Give each plain group its 0/1 array, and note which ones still need Brian2's list of spikes."""
+        groups = [group for group in network.sorted_objects if isinstance(group, brian2.NeuronGroup)]
+        self.plain = frozenset(
+            g.name for g in groups if set(g.events) == {"spike"} and "not_refractory" not in g.variables
+        )
+        for group in (group for group in groups if group.name in self.plain):
             group.variables.add_array("_fired", size=len(group), dtype=np.float32)
-        # A function with side effects must run only for the neurons that fired.
-        self.unswept = {g.name for g in groups if any(not getattr(f, "stateless", True) for f in g.namespace.values())}
-        self.listed = self.unswept | {o.source.name for o in network.objects if isinstance(o, brian2.SpikeMonitor)}
+        self.swept = frozenset(network.swept)
+        monitored = {monitor.source.name for monitor in network.objects if isinstance(monitor, brian2.SpikeMonitor)}
+        self.listed = (self.plain - self.swept) | monitored
 
     def code_object_class(self, codeobj_class: Any = None, fallback_pref: Any = None) -> type:
         return TunedCodeObject
@@ -69,29 +76,25 @@ class TunedDevice(StableSource, CPPStandaloneDevice):
     ) -> Any:
         template = template_name
         keywords = kwargs["template_kwds"] = dict(kwargs.get("template_kwds") or {})
-        if template == "threshold" or (template == "reset" and owner.name not in self.unswept):
+        swept = owner is not None and getattr(owner, "synapses", owner).name in self.swept
+        if (template == "threshold" and owner.name in self.plain) or (template == "reset" and swept):
             template = f"swept_{template}"
-            keywords.update(fired=self._array(owner, "_fired"), listed=owner.name in self.listed)
-        elif template == "stateupdate" and self._independent(owner):
+            keywords.update(_fired_array=self._array(owner, "_fired"), _listed=owner.name in self.listed)
+        elif template == "stateupdate" and swept:
             template = "swept_stateupdate"
-        elif template == "synapses":
+        elif template == "synapses" and swept:
             template = "swept_synapses"
             keywords.update(self._synapse_arrays(owner, keywords["pathway"].code))
-        elif template == "synapses_push_spikes":
+        elif template == "synapses_push_spikes" and swept:
             template = "no_queue"
         return super().code_object(owner, name, abstract_code, variables, template, **kwargs)
-
-    def _independent(self, group: Any) -> bool:
-        """Whether each neuron's code touches its own variables only."""
-        return isinstance(group, brian2.NeuronGroup) and group.name not in self.unswept and not group._linked_variables
 
     def _array(self, owner: Any, variable: str) -> str:
         return self.get_array_name(owner.variables[variable], access_data=False)
 
     def _synapse_arrays(self, synapses: brian2.Synapses, code: str) -> dict[str, str]:
-        match = _ADDS_WEIGHT.fullmatch(code)
-        if match is None or synapses.pre.variables["delay"].scalar:
-            raise NotImplementedError(f"the runner takes undelayed synapses that add a weight, not {code!r}")
+        if not (match := _ADDS_WEIGHT.fullmatch(code.strip())):
+            raise NotImplementedError(f"{synapses.name} cannot be swept: they must add a weight, and not run {code!r}")
         fired = f"{self._array(synapses.source, '_fired')}[_pre]"
         return {
             "sent": f"{fired} * {self._array(synapses.source, match['amount'])}[_pre]" if match["amount"] else fired,

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import brian2
 from brian2cuda.device import CUDAStandaloneDevice
 from brian2cuda.utils import gputools
 
@@ -33,7 +34,12 @@ class CudaDevice(StableSource, CUDAStandaloneDevice):
                 logging.disable(found[2])
 
     def prepare(self, network: StepNetwork) -> None:
-        """Stock brian2cuda needs nothing added to the network."""
+        """Stock brian2cuda needs nothing added. But its queues of delayed spikes cannot be emptied between trials."""
+        for synapses in network.sorted_objects:
+            if isinstance(synapses, brian2.Synapses) and synapses.name not in network.swept:
+                raise NotImplementedError(
+                    f"the cuda back end cannot run the plain or altered synapses {synapses.name}: use cpp"
+                )
 
     def generate_makefile(self, writer: Any, *args: Any, **kwargs: Any) -> None:
         """Gather the sources into one file: nvcc takes seconds to read Thrust's headers for each."""

@@ -1,5 +1,7 @@
 """What a builder hands to the runner."""
 
+import re
+import secrets
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -36,14 +38,42 @@ class Buffer:
 class StepNetwork(brian2.Network):
     """A Brian2 network on its own clock, whose objects act in the order in which they are scheduled.
 
-    One step therefore carries a spike through every stage, and no input is lost to a reset.
+    One step therefore carries a spike through every stage, and no input is lost to a reset. `network[role]` finds
+    each part. Its Brian2 name is `<name>_<role>` if there is a `name`; "*" lets Brian2 number those that are taken.
     """
 
-    def __init__(self, dt: brian2.Quantity = brian2.ms) -> None:
-        super().__init__(name="network")
-        self.clock = brian2.Clock(dt, name="steps")
+    def __init__(self, dt: brian2.Quantity = brian2.ms, name: str = "") -> None:
+        if name not in ("", "*") and not re.fullmatch(r"[A-Za-z]\w*", name, re.ASCII):
+            raise ValueError(f"name must be a letter followed by letters, digits or underscores, not {name!r}")
+        self._prefix = name
+        super().__init__(name=self.name_for("network"))
+        self.clock = brian2.Clock(dt, name=self.name_for("steps"))
         self.buffers: dict[str, Buffer] = {}
+        # The names of groups and synapses that fire in most steps, and that the runner's vector loops can run.
+        self.swept: set[str] = set()
+        self._parts: dict[str, brian2.BrianObject] = {}
         self._scheduled = 0
+
+    def name_for(self, role: str) -> str:
+        return role + self._prefix if self._prefix in ("", "*") else f"{self._prefix}_{role}"
+
+    def add_part(self, role: str, kind: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+        """Make a Brian2 object, and add it under `role`."""
+        part = self._parts[role] = kind(*arguments, name=self.name_for(role), codeobj_class=numpy_target(), **options)
+        self.add(part)
+        return part
+
+    def add_buffer(self, role: str, dtype: type) -> Buffer:
+        # All of a standalone project's buffers share one namespace. The clock's name is this network's alone.
+        name = f"{self.clock.name}_{role}" if self._prefix else role
+        return self.buffers.setdefault(role, Buffer(name, np.zeros(1, dtype)))
+
+    def __getitem__(self, role: str) -> Any:
+        return self._parts[role] if role in self._parts else super().__getitem__(role)
+
+    def each_step(self, group: brian2.NeuronGroup, stage: str, code: str) -> None:
+        """Schedule `code` next, for all of `group`."""
+        self.then(group.run_regularly(code, name=f"{group.name}_{stage}", codeobj_class=numpy_target()))
 
     def then(self, *operations: brian2.BrianObject) -> None:
         """Schedule `operations` next, each with a free slot after it for a monitor."""
@@ -63,12 +93,12 @@ class StepNetwork(brian2.Network):
                 self.buffers[name].values = np.ascontiguousarray(array, self.buffers[name].values.dtype).ravel()
             else:
                 owner, _, variable = name.partition(".")
-                setattr(self[owner], variable, np.ravel(array))
+                setattr(self[owner], f"{variable}_", np.ravel(array))  # in base units
 
 
-def spike_steps(times: np.ndarray) -> np.ndarray:
-    """The steps of a trial's monitored spike times, in seconds. Trials run at the default step of 1 ms."""
-    return (times * 1000 + 0.5).astype(np.int32)
+def spike_steps(times: np.ndarray, dt: float) -> np.ndarray:
+    """The steps of a trial's monitored spike times. Both arguments are in seconds."""
+    return (times / dt + 0.5).astype(np.int32)
 
 
 def numpy_target() -> type | None:
@@ -87,10 +117,32 @@ class Model:
     outputs: tuple[str, ...]
     build: Callable[[], StepNetwork] = field(compare=False)
 
+    def altered(self, values: Mapping[str, np.ndarray], alter: "Alter") -> "Model":
+        """This model with `values` built in, and then changed by `alter`. It runs on Brian2's own code."""
+
+        def build() -> StepNetwork:
+            network = self.build()
+            network.assign(values)
+            network.swept.clear()
+            alter(network)
+            return network
+
+        # Nothing shows what a function does, so the source is generated each time. An equal one is compiled once.
+        return Model((self.key, secrets.token_bytes(16)), self.outputs, build)
+
+
+Alter = Callable[[StepNetwork], object]
+
 
 @dataclass(frozen=True)
 class Trial:
-    """One run from rest: every variable that is not `(constant)` starts at 0, and monitors start empty."""
+    """One run of the network as it was built, whatever ran before. `seed` is for Brian2's `rand` and `randn`."""
 
     steps: int
     values: Mapping[str, np.ndarray]
+    seed: int = 0
+
+
+def trial_seed(seed: int, sample: int) -> int:
+    """A sample's own seed. Exported programs work out the same."""
+    return (seed * 0x9E3779B9 + sample + 1) % 2**32

@@ -9,10 +9,16 @@ import brian2
 import numpy as np
 from brian2.codegen.generators.cpp_generator import c_data_type
 from brian2.core.variables import ArrayVariable
+from brian2.synapses.synapses import SynapticPathway
 
 from ifmp_brian.host.requirements import require_extra
 from ifmp_brian.runner.cpp_device import TunedDevice, render
 from ifmp_brian.runner.model import Model, StepNetwork
+
+_RUNNABLE = (
+    *(brian2.NeuronGroup, brian2.Subgroup, brian2.Synapses, brian2.PoissonGroup, brian2.SpikeGeneratorGroup),
+    brian2.CodeRunner,  # monitors, and the parts of the others
+)
 
 
 @dataclass(frozen=True)
@@ -47,12 +53,15 @@ def write_project(
 ) -> tuple[list[Port], list[Port]]:
     """Write sources and a makefile into `folder`, and return the ports for `inputs` and the model's outputs.
 
-    `front_end` turns those ports into C++ that defines `int front_end()` and calls `run_trial(steps)`.
+    `front_end` turns those ports into C++ that defines `int front_end()` and calls `run_trial(steps, seed)`.
     The values in `stored` become part of the project.
     """
     device = _new_device(backend)
     with device.generating():
+        if not device.cuda:
+            device.seed(0)  # every worker then draws the same random weights and starting values
         network = model.build()
+        _check_objects(network)
         network.assign(stored)
         ports = (
             [_port(device, network, name, "put") for name in inputs],
@@ -86,38 +95,49 @@ def _new_device(backend: str) -> Any:
     return TunedDevice()
 
 
+def _check_objects(network: StepNetwork) -> None:
+    for part in network.sorted_objects:
+        if not isinstance(part, _RUNNABLE):
+            raise NotImplementedError(f"{part.name} is a {type(part).__name__}, which only the runtime back end runs")
+        if part.clock is not network.clock:
+            raise NotImplementedError(f"{part.name} has a clock of its own: give it clock=network.clock")
+
+
 def _port(device: Any, network: StepNetwork, name: str, verb: str = "") -> Port:
     access = f"{verb}_{name.replace('.', '_')}"
     if name in network.buffers:
-        return Port(name, access, name, "buffer", network.buffers[name].values.dtype.name)
-    variable = network.variable(name)
+        return Port(name, access, network.buffers[name].name, "buffer", network.buffers[name].values.dtype.name)
+    return _array_port(device, name, access, network.variable(name))
+
+
+def _array_port(device: Any, name: str, access: str, variable: ArrayVariable) -> Port:
     kind = "array" if not variable.dynamic else "vector" if variable.ndim == 1 else "matrix"
     return Port(name, access, device.get_array_name(variable, access_data=False), kind, np.dtype(variable.dtype).name)
 
 
 def _state(device: Any, network: StepNetwork) -> dict[str, list[Any]]:
-    """What the trial templates need to put the network back to rest, and to fetch its recordings from a GPU."""
-    changing, group_arrays, spike_lists, on_host, rasters = [], [], [], [], []
-    for owner in sorted(network.objects, key=lambda owner: owner.name):
-        ports = {
-            name: _port(device, network, f"{owner.name}.{name}")
-            for name, variable in sorted(getattr(owner, "variables", {}).items())
-            if isinstance(variable, ArrayVariable) and variable.owner.name == owner.name
-        }
-        public = {name: port for name, port in ports.items() if not name.startswith("_") or name == "_fired"}
-        if isinstance(owner, brian2.NeuronGroup):
-            changing += [port for name, port in public.items() if not owner.variables[name].constant]
-            group_arrays += [port.symbol for port in public.values()]
-            spike_lists += [ports[f"_{event}space"].symbol for event in sorted(owner.events)]
-        elif isinstance(owner, brian2.SpikeMonitor | brian2.StateMonitor):
-            changing += public.values()
-            on_host.append(f"{owner.name}.N")
-            if isinstance(owner, brian2.SpikeMonitor) and "i" in public:
-                rasters.append({name: port.symbol for name, port in public.items() if port.kind == "vector"})
-    return {
-        "changing": changing,
-        "group_arrays": group_arrays,
-        "spike_lists": spike_lists,
-        "on_host": on_host,
-        "rasters": rasters,
+    """What the trial templates need to put the network back as it was built, and to fetch its recordings from a GPU."""
+    state: dict[str, list[Any]] = {
+        name: [] for name in ("changing", "recorded", "group_arrays", "spike_lists", "queues", "on_host", "rasters")
     }
+    for owner in sorted(network.sorted_objects, key=lambda owner: owner.name):
+        own = {
+            name: variable
+            for name, variable in sorted((getattr(owner, "variables", None) or {}).items())
+            if isinstance(variable, ArrayVariable) and variable.owner.name == owner.name and variable.name == name
+        }
+        ports = {name: _array_port(device, f"{owner.name}.{name}", "", variable) for name, variable in own.items()}
+        lists = [f"_{event}space" for event in sorted(getattr(owner, "events", ())) if f"_{event}space" in own]
+        if isinstance(owner, brian2.EventMonitor | brian2.StateMonitor | brian2.PopulationRateMonitor):
+            state["recorded"] += [port for name, port in ports.items() if not name.startswith("_")]
+            state["on_host"].append(f"{owner.name}.N")
+            if isinstance(owner, brian2.EventMonitor) and "i" in ports:
+                state["rasters"].append({name: port.symbol for name, port in ports.items() if port.kind == "vector"})
+        elif isinstance(owner, SynapticPathway):
+            state["queues"] += [owner.name] * (owner.synapses.name not in network.swept)
+        else:
+            state["changing"] += [port for name, port in ports.items() if not own[name].constant and name not in lists]
+            state["spike_lists"] += [ports[name].symbol for name in lists]
+            if isinstance(owner, brian2.NeuronGroup):
+                state["group_arrays"] += [port.symbol for name, port in ports.items() if not name.startswith("_")]
+    return state

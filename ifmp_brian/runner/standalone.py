@@ -1,4 +1,4 @@
-"""Write a network that classifies as a project that needs no Python: what `ifmp export` and `scm export` share."""
+"""Write a network as a project that needs no Python: what `ifmp export` and `scm export` share."""
 
 import shutil
 import tempfile
@@ -31,13 +31,14 @@ def export_standalone(
     stored: Mapping[str, np.ndarray],
     labels: Iterable[object],
     package: str,
+    front_end: str = "classify.h",
     numbers: Mapping[str, Any],
     files: Mapping[str, str] | None = None,
     force: bool = False,
 ) -> None:
     """Write the project whole or not at all. With `force`, replace an earlier one's files and leave any others.
 
-    `package` has templates/classify.h, which defines `int front_end()`, and templates/README.md. They are
+    `package` has the template `front_end`, which defines `int front_end()`, and templates/README.md. They are
     given `numbers`, `cuda`, `classes`, and `put` and `get`, which map the names of the inputs and outputs to
     their C++ functions. Including "report.h" gives `report(counts, potential)`, which prints a sample's line, and
     `finish()`.
@@ -55,9 +56,9 @@ def export_standalone(
     )
     templates.globals.update(numbers, cuda=backend == "cuda", classes=len(names), prime=LOT_PRIME)
 
-    def front_end(*sides: Sequence[Port]) -> str:
+    def source(*sides: Sequence[Port]) -> str:
         put, get = ({port.name: port.access for port in ports} for ports in sides)
-        return templates.get_template("classify.h").render(put=put, get=get)
+        return templates.get_template(front_end).render(put=put, get=get)
 
     texts = {
         "labels.txt": "".join(f"{name}\n" for name in names),
@@ -67,7 +68,7 @@ def export_standalone(
     try:
         with tempfile.TemporaryDirectory(prefix="ifmp-brian-") as scratch:
             project = Path(scratch, "project")
-            write_project(project, model, backend, inputs, front_end, stored)
+            write_project(project, model, backend, inputs, source, stored)
             for name, text in texts.items():
                 (project / name).write_text(text, encoding="utf-8")
             _install(project, Path(folder).resolve())

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Generator, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 
 import numpy as np
 from brian2.devices.device import RuntimeDevice
@@ -41,13 +42,13 @@ def _interpret(
     model: Model, shared: Mapping[str, np.ndarray], trials: Iterable[Trial]
 ) -> Iterator[dict[str, np.ndarray]]:
     device = RuntimeDevice()
-    with isolated(device):
+    with isolated(device), _seeded(0):
         network = model.build()
         network.assign(shared)
         network.store()
     for trial in trials:
         # The caller's code runs between trials, so the globals are put back for each yield.
-        with isolated(device):
+        with isolated(device), _seeded(trial.seed):
             network.restore()
             network.assign(trial.values)
             network.run(trial.steps * network.clock.dt, namespace={})
@@ -55,3 +56,14 @@ def _interpret(
                 raise KeyboardInterrupt
             outputs = {name: network.variable(name).get_value().flatten() for name in model.outputs}
         yield outputs
+
+
+@contextmanager
+def _seeded(seed: int) -> Iterator[None]:
+    """Brian2's NumPy code draws from NumPy's global generator, which is the user's too."""
+    found = np.random.get_state()  # noqa: NPY002
+    np.random.seed(seed)  # noqa: NPY002
+    try:
+        yield
+    finally:
+        np.random.set_state(found)  # noqa: NPY002

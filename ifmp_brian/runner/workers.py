@@ -44,13 +44,13 @@ class Worker:
         """A busy worker can take one more trial, if writing that cannot block: it may be waiting to reply."""
         return not self.unanswered or (len(self.unanswered) == 1 and not self.unsent and size < self.room // 2)
 
-    def send(self, steps: int, values: Arrays) -> list[Arrays]:
+    def send(self, trial: Trial, values: Arrays) -> list[Arrays]:
         self.unanswered.append([])
         values, self.unsent = self.unsent | values, {}
         arrays = [values.get(port.name) for port in self.program.inputs]
         lengths = [-1 if array is None else array.size for array in arrays]
         with suppress(BrokenPipeError):  # reading the reply then reports why the process ended
-            self.requests.write(struct.pack(f"{1 + len(lengths)}q", steps, *lengths))
+            self.requests.write(struct.pack(f"{2 + len(lengths)}q", trial.steps, trial.seed, *lengths))
             self.requests.writelines(array.data for array in arrays if array is not None)
             self.requests.flush()
         return self.unanswered[-1]
@@ -111,12 +111,12 @@ class WorkerPool:
     def submit(self, trial: Trial, processes: int) -> list[Arrays]:
         """Hand `trial` to the least busy worker. Returns the list that will receive its outputs."""
         values = self._flat(trial.values)
-        size = sum(array.nbytes for array in values.values()) + 8 * (1 + len(self.types))
+        size = sum(array.nbytes for array in values.values()) + 8 * (2 + len(self.types))
         if len(self.workers) < processes and all(worker.unanswered for worker in self.workers):
             self.workers.append(Worker(self.program, self.shared))
         while not (worker := min(self.workers[:processes], key=lambda w: len(w.unanswered))).accepts(size):
             self._collect()
-        return worker.send(trial.steps, values)
+        return worker.send(trial, values)
 
     def result(self, outputs: list[Arrays]) -> Arrays:
         while not outputs:

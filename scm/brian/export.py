@@ -2,19 +2,29 @@
 
 from pathlib import Path
 
+from ifmp_brian.runner import Alter
 from ifmp_brian.runner.standalone import export_standalone
-from scm.brian.builder import NetworkForm, model_of, parameters
+from scm.brian.builder import NetworkForm
 from scm.brian.frames_file import PADDED
-from scm.brian.simulation import total_outputs
+from scm.brian.simulation import runnable, total_outputs
 from scm.network.description import SpikingNetwork
 
 
-def export_project(network: SpikingNetwork, folder: str | Path, backend: str = "cpp", *, force: bool = False) -> None:
+def export_project(
+    network: SpikingNetwork,
+    folder: str | Path,
+    backend: str = "cpp",
+    *,
+    alter: Alter | None = None,
+    synapses: bool = False,
+    force: bool = False,
+) -> None:
     """Write sources that `make` builds into a program, which classifies frames as `respond_brian2` and `decide` do.
 
-    `folder` must be new or empty or, with `force`, an earlier project.
+    `folder` must be new or empty or, with `force`, an earlier project. `alter` and `synapses` are as there.
     """
     counts, potential = outputs = total_outputs(network)
+    model, stored = runnable(network, NetworkForm(spikes=False, synapses=synapses), outputs, alter)
     numbers = {
         "shape": network.input_shape,
         "steps": network.steps,
@@ -26,10 +36,10 @@ def export_project(network: SpikingNetwork, folder: str | Path, backend: str = "
     }
     export_standalone(
         folder,
-        model_of(network, NetworkForm(spikes=False), outputs),
+        model,
         backend,
-        inputs=["frames", "pixels.period"],
-        stored=parameters(network),
+        inputs=["frames", "pixels.length"],
+        stored=stored,
         labels=network.classes,
         package="scm.brian",
         numbers=numbers,

@@ -2,14 +2,14 @@
 
 import weakref
 from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from ifmp_brian.host.memory_maps import release_pages
-from ifmp_brian.runner import Trial, run_trials, spike_steps
-from scm.brian.builder import NetworkForm, frame_values, model_of, parameters
+from ifmp_brian.runner import Alter, Model, Trial, run_trials, spike_steps, trial_seed
+from ifmp_brian.validation import check_seed
+from scm.brian.builder import NetworkForm, altered_model, frame_values, model_of, parameters
 from scm.network.activity import Activity, check_recording
 from scm.network.description import SpikingNetwork
 
@@ -17,26 +17,44 @@ from scm.network.description import SpikingNetwork
 _parameters: "weakref.WeakKeyDictionary[SpikingNetwork, dict[str, np.ndarray]]" = weakref.WeakKeyDictionary()
 
 
-def _run(
-    network: SpikingNetwork, frames: np.ndarray, lengths: Any, form: NetworkForm, outputs: Iterable[str], backend: str
-) -> Iterator[Mapping[str, np.ndarray]]:
+def runnable(
+    network: SpikingNetwork, form: NetworkForm, outputs: Iterable[str], alter: Alter | None
+) -> tuple[Model, dict[str, np.ndarray]]:
+    """The model, and the values that its trials share."""
+    if alter or form.synapses:
+        return altered_model(network, form, tuple(outputs), alter), {}
     if network not in _parameters:
         _parameters[network] = parameters(network)
+    return model_of(network, form, tuple(outputs)), _parameters[network]
 
-    def trials() -> Iterator[Trial]:
-        for sample, length in zip(frames, np.broadcast_to(lengths, len(frames)).tolist(), strict=True):
-            yield Trial(length, frame_values(np.array(sample[:length])))
-            release_pages(sample)
 
-    if np.can_cast(frames.dtype, np.int16):  # a quarter of the bytes to send
-        form = replace(form, frame_type=np.int16)
-    return run_trials(model_of(network, form, tuple(outputs)), _parameters[network], trials(), backend)
+def _form(frames: np.ndarray, **options: Any) -> NetworkForm:
+    small = np.can_cast(frames.dtype, np.int16)  # a quarter of the bytes to send
+    return NetworkForm(frame_type=np.int16 if small else np.float64, **options)
+
+
+def _trials(frames: np.ndarray, lengths: Any, seed: int) -> Iterator[Trial]:
+    check_seed(seed)
+    for n, (sample, length) in enumerate(zip(frames, np.broadcast_to(lengths, len(frames)).tolist(), strict=True)):
+        yield Trial(length, frame_values(np.array(sample[:length])), trial_seed(seed, n))
+        release_pages(sample)
 
 
 def stream_brian2(
-    network: SpikingNetwork, frames: np.ndarray, backend: str = "cpp", membranes: Collection[int] = ()
+    network: SpikingNetwork,
+    frames: np.ndarray,
+    backend: str = "cpp",
+    membranes: Collection[int] = (),
+    *,
+    alter: Alter | None = None,
+    synapses: bool = False,
+    seed: int = 0,
 ) -> Generator[Activity, None, None]:
-    """Run each sample from rest, and yield what its monitors saw as a batch of one."""
+    """Run each sample from rest, and yield what its monitors saw as a batch of one.
+
+    `alter` is called once with the objects that `build_brian2` makes, given `synapses`, and may change them. Every
+    sample then runs through the result. `seed` is for any random numbers that it draws.
+    """
     frames = network.check_frames(frames)
     check_recording(network, frames[:1], membranes)
     steps, spiking, traced = frames.shape[1], network.spiking, tuple(sorted(set(membranes)))
@@ -49,10 +67,11 @@ def stream_brian2(
 
     def raster(result: Mapping[str, np.ndarray], number: int) -> np.ndarray:
         spikes = np.zeros((steps, np.prod(network.shapes[number])), bool)
-        spikes[spike_steps(result[f"spikes{number}.t"]), result[f"spikes{number}.i"]] = True
+        spikes[spike_steps(result[f"spikes{number}.t"], network.dt), result[f"spikes{number}.i"]] = True
         return as_layer(spikes, number)
 
-    for result in _run(network, frames, steps, NetworkForm(membranes=traced), outputs, backend):
+    model = runnable(network, _form(frames, membranes=traced, synapses=synapses), outputs, alter)
+    for result in run_trials(*model, _trials(frames, steps, seed), backend):
         spikes = {n: raster(result, n) for n in spiking}
         drive = as_layer(result[evidence], network.readout).reshape(1, steps, -1)
         fired = spikes.get(network.readout, np.zeros(drive.shape, bool)).reshape(drive.shape)
@@ -62,11 +81,14 @@ def stream_brian2(
 
 
 def simulate_brian2(
-    network: SpikingNetwork, frames: np.ndarray, backend: str = "cpp", membranes: Collection[int] = ()
+    network: SpikingNetwork, frames: np.ndarray, backend: str = "cpp", membranes: Collection[int] = (), **altered: Any
 ) -> Activity:
-    """Run (N, T, C, H, W) frames from rest. Keep every spike, and the membranes of the layers numbered."""
+    """Run (N, T, C, H, W) frames from rest. Keep every spike, and the membranes of the layers numbered.
+
+    It takes `alter`, `synapses` and `seed` as `stream_brian2` does.
+    """
     check_recording(network, network.check_frames(frames), membranes)
-    return Activity.join(list(stream_brian2(network, frames, backend, membranes)))
+    return Activity.join(list(stream_brian2(network, frames, backend, membranes, **altered)))
 
 
 def total_outputs(network: SpikingNetwork) -> tuple[str, str]:
@@ -74,13 +96,21 @@ def total_outputs(network: SpikingNetwork) -> tuple[str, str]:
 
 
 def respond_brian2(
-    network: SpikingNetwork, frames: np.ndarray, backend: str = "cpp", lengths: np.ndarray | None = None
+    network: SpikingNetwork,
+    frames: np.ndarray,
+    backend: str = "cpp",
+    lengths: np.ndarray | None = None,
+    *,
+    alter: Alter | None = None,
+    synapses: bool = False,
+    seed: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The output's (N, classes) spike counts and summed potentials. Sample n runs for `lengths[n]` steps."""
     frames, names = network.check_frames(frames), total_outputs(network)
     lengths = frames.shape[1] if lengths is None else lengths
     channels = network.shapes[network.readout][0]
-    results = _run(network, frames, lengths, NetworkForm(spikes=False), names, backend)
+    model = runnable(network, _form(frames, spikes=False, synapses=synapses), names, alter)
+    results = run_trials(*model, _trials(frames, lengths, seed), backend)
     counts, potential = zip(
         *([r[name].reshape(-1, channels).T.ravel() for name in names] for r in results), strict=True
     )

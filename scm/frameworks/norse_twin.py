@@ -9,8 +9,10 @@ from scm.frameworks.torch_imports import Tensor, nn, norse, torch
 from scm.network.activity import Activity, check_recording
 from scm.network.description import SpikingNetwork
 from scm.network.layers import Connection, Layer, Shape
+from scm.network.neurons import IF, LI, LIF, CubaLI, CubaLIF, Firing, Integrator, Neuron
 
 _steps = norse.functional
+_IN_NORSE = Integrator, LI, CubaLI, IF, LIF, CubaLIF
 
 
 def _convolution(connection: Connection, shape: Shape) -> Callable[[Tensor], Tensor]:
@@ -21,44 +23,58 @@ def _convolution(connection: Connection, shape: Shape) -> Callable[[Tensor], Ten
     return lambda x: nn.functional.conv2d(x, weight, None, *geometry)
 
 
-class _Cell:
-    """One layer's neurons. Norse's spiking cells hide the membrane before its reset, so this joins their parts."""
+class _NorseCell:
+    """The LIF family. Norse's spiking cells hide the membrane before its reset, so this joins their parts."""
 
-    def __init__(self, layer: Layer) -> None:
-        self.layer = layer
+    def __init__(self, neuron: Neuron) -> None:
+        self.neuron = neuron
         # Every constant is given, as Norse's defaults are float32 whatever the module's type.
-        self.constants = {name: torch.tensor(values) for name, values in layer.constants.items()}
+        self.constants = {name: torch.tensor(values) for name, values in neuron.constants.items()}
         self.v, self.i = self.constants["rest"], torch.zeros((), dtype=torch.float64)
 
-    def step(self, total: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """The input, the membrane before any reset, and the output."""
-        layer, constants = self.layer, self.constants
-        current = total if layer.divisor == 1 else total / layer.divisor
-        current = (current * constants["gain"] if np.any(layer.gain != 1) else current) + constants["bias"]
-        self.v = v = self._charged(current)
-        if not layer.spiking:
-            return current, v, v
-        spikes = _steps.threshold.threshold(v - constants["threshold"], "heaviside", 0.0)
-        reset = _steps.reset.reset_subtract if layer.reset is None else _steps.reset.reset_value
-        self.v = reset(spikes, v, constants.get("reset"), constants["threshold"])
-        return current, v, spikes
+    def step(self, drive: Tensor) -> tuple[Tensor, Tensor]:
+        """The membrane before any reset, and the output."""
+        self.v = v = self._charged(drive)
+        if not isinstance(self.neuron, Firing):
+            return v, v
+        spikes = _steps.threshold.threshold(v - self.constants["v_th"], "heaviside", 0.0)
+        reset = _steps.reset.reset_subtract if self.neuron.subtract else _steps.reset.reset_value
+        self.v = reset(spikes, v, self.constants["v_reset"], self.constants["v_th"])
+        return v, spikes
 
-    def _charged(self, current: Tensor) -> Tensor:
-        if self.layer.relays:
-            return current
-        if self.layer.leak is None:
-            return self.v + current
+    def _charged(self, drive: Tensor) -> Tensor:
+        if isinstance(self.neuron, Integrator):
+            return self.v + drive
         leak, rest = self.constants["leak"], self.constants["rest"]
-        if self.layer.synaptic_leak is None:
+        if isinstance(self.neuron, LI):
             box = _steps.leaky_integrator_box
-            return box.li_box_feed_forward_step(current, box.LIBoxState(self.v), box.LIBoxParameters(leak, rest), 1.0)[
-                0
-            ]
+            return box.li_box_feed_forward_step(drive, box.LIBoxState(self.v), box.LIBoxParameters(leak, rest), 1.0)[0]
         cuba = _steps.leaky_integrator
         parameters = cuba.LIParameters(self.constants["synaptic_leak"], leak, rest)
-        v, state = cuba.li_feed_forward_step(current, cuba.LIState(self.v, self.i), parameters, 1.0)
+        v, state = cuba.li_feed_forward_step(drive, cuba.LIState(self.v, self.i), parameters, 1.0)
         self.i = state.i
         return v
+
+
+class _OwnCell:
+    """Neurons that Norse does not have, by their own step."""
+
+    def __init__(self, neuron: Neuron, dt: float) -> None:
+        self.neuron, self.dt, self.state = neuron, dt, neuron.first_state(dt)
+
+    def step(self, drive: Tensor) -> tuple[Tensor, Tensor]:
+        v, output, self.state = self.neuron.step(drive.numpy(), self.state, self.dt)
+        return torch.tensor(v), torch.tensor(output)
+
+
+def _cell(neuron: Neuron, dt: float) -> _NorseCell | _OwnCell:
+    return _NorseCell(neuron) if type(neuron) in _IN_NORSE else _OwnCell(neuron, dt)
+
+
+def _drive(layer: Layer, total: Tensor) -> Tensor:
+    gain, bias = (torch.tensor(layer.constants[name]) for name in ("gain", "bias"))
+    current = total if layer.divisor == 1 else total / layer.divisor
+    return (current * gain if np.any(layer.gain != 1) else current) + bias
 
 
 def simulate_norse(network: SpikingNetwork, frames: np.ndarray, membranes: Collection[int] = ()) -> Activity:
@@ -66,7 +82,7 @@ def simulate_norse(network: SpikingNetwork, frames: np.ndarray, membranes: Colle
     frames = network.check_frames(frames)
     check_recording(network, frames, membranes)
     (samples, steps), shapes = frames.shape[:2], network.shapes
-    cells = [_Cell(layer) for layer in network.layers]
+    cells = [_cell(layer.neuron, network.dt) for layer in network.layers]
     feeds = [[(c, _convolution(c, shapes[c.source])) for c in feed] for feed in network.connections]
     spikes = {n: np.empty((samples, steps, *shapes[n]), bool) for n in network.spiking}
     traces = {n: np.empty((samples, steps, *shapes[n])) for n in membranes}
@@ -76,7 +92,8 @@ def simulate_norse(network: SpikingNetwork, frames: np.ndarray, membranes: Colle
         before, outputs = outputs, [torch.from_numpy(np.array(frames[:, step], np.float64))]
         for n, (cell, feed) in enumerate(zip(cells, feeds, strict=True), 1):
             first, *others = (convolve((before if c.delayed else outputs)[c.source]) for c, convolve in feed)
-            current, v, output = cell.step(sum(others, first))
+            current = _drive(network.layers[n - 1], sum(others, first))
+            v, output = cell.step(current)
             outputs.append(output)
             if n in spikes:
                 torch.ne(output, 0, out=torch.from_numpy(spikes[n][:, step]))

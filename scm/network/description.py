@@ -10,12 +10,14 @@ import numpy as np
 
 from ifmp_brian.host.memory_maps import release_pages
 from ifmp_brian.host.storage import open_archive, write_archive
-from ifmp_brian.validation import check_count
+from ifmp_brian.validation import check_count, check_number
+from scm.network.expressions import unit_of
 from scm.network.layers import Connection, Layer, Shape
+from scm.network.network_file import flatten_layer, restore_layer
 from scm.run_folder import MODEL_FILE, MODEL_KIND
 
 MAX_NEURONS = 100_000_000
-_KIND, _VERSION = MODEL_KIND, 2
+_KIND, _VERSION = MODEL_KIND, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +25,7 @@ class SpikingNetwork:
     """Layers that take `steps` frames of `input_shape`, and update in order within each step.
 
     Layer number `output`, by default the last, has a neuron for each class. `steps` is None where any number will do.
+    `dt` is a step's length, in seconds or with a Brian2 unit. It changes the spikes only of equations that name a time.
     """
 
     input_shape: Shape
@@ -31,9 +34,15 @@ class SpikingNetwork:
     classes: tuple[str, ...]
     provenance: dict[str, Any] = field(default_factory=dict)
     output: int | None = None
+    dt: float = 1e-3
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "input_shape", as_shape(self.input_shape))
+        if unit_of(self.dt) == "second":
+            object.__setattr__(self, "dt", float(self.dt))
+        if unit_of(self.dt) != "1":
+            raise ValueError(f"`dt` must be a time, not {self.dt}")
+        check_number("dt", self.dt)
         if self.steps is not None:
             check_count("steps", self.steps)
         check_count("the number of the output layer", self.readout, most=len(self.layers))
@@ -95,7 +104,7 @@ class SpikingNetwork:
     def save(self, folder: str | Path) -> None:
         arrays: dict[str, np.ndarray] = {}
         header = {item.name: getattr(self, item.name) for item in fields(self)}
-        header["layers"] = [_flatten(layer, f"_{n}", arrays) for n, layer in enumerate(self.layers)]
+        header["layers"] = [flatten_layer(layer, n, arrays) for n, layer in enumerate(self.layers)]
         write_archive(Path(folder, MODEL_FILE), _KIND, _VERSION, header, arrays)
 
     @classmethod
@@ -104,12 +113,14 @@ class SpikingNetwork:
         if not path.is_file():
             raise FileNotFoundError(f"{folder} holds no {MODEL_FILE}: give a folder that scm train has finished")
         with open_archive(path, _KIND, _VERSION) as (header, arrays):
-            layers = tuple(_restore(Layer, kept, f"_{n}", arrays) for n, kept in enumerate(header["layers"]))
+            layers = tuple(restore_layer(kept, n, arrays) for n, kept in enumerate(header["layers"]))
             shape, classes = header["input_shape"], tuple(header["classes"])
             # Format 1 knew only one way to cut frames, and so did not record it.
             known = {"framing": {"steps": header["steps"], "by": "time"}} if header["version"] == 1 else {}
             provenance = known | header["provenance"]
-            return cls(shape, header["steps"], layers, classes, provenance, header.get("output"))
+            return cls(
+                shape, header["steps"], layers, classes, provenance, header.get("output"), header.get("dt", cls.dt)
+            )
 
 
 def as_shape(sizes: Any) -> Shape:
@@ -125,19 +136,3 @@ def _finite(sample: np.ndarray) -> bool:
     finite = bool(np.isfinite(sample).all())
     release_pages(sample)
     return finite
-
-
-def _flatten(part: Layer | Connection, suffix: str, arrays: dict[str, np.ndarray]) -> dict[str, Any]:
-    """Put the arrays of `part` into `arrays`, and return its other fields."""
-    kept = {item.name: getattr(part, item.name) for item in fields(part)}
-    arrays |= {name + suffix: kept.pop(name) for name in list(kept) if isinstance(kept[name], np.ndarray)}
-    if isinstance(part, Layer):
-        kept["also"] = [_flatten(other, f"{suffix}_{n}", arrays) for n, other in enumerate(part.also)]
-    return kept
-
-
-def _restore(kind: Any, kept: dict[str, Any], suffix: str, arrays: Any) -> Any:
-    values = kept | {item.name: arrays[item.name + suffix] for item in fields(kind) if item.name + suffix in arrays}
-    if "also" in kept:
-        values["also"] = tuple(_restore(Connection, v, f"{suffix}_{n}", arrays) for n, v in enumerate(kept["also"]))
-    return kind(**values)

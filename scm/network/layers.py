@@ -1,25 +1,18 @@
 """Layers of neurons and the connections between them. Nothing here knows of Norse or Brian2."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ifmp_brian.validation import check_count, real_array
+from ifmp_brian.validation import check_count
+from scm.network.neurons import LIF, Neuron, Relay, constant, frozen, spread
+from scm.network.shorthand import SHORT_NAMES, from_shorthand, to_shorthand
 
 Shape = tuple[int, int, int]  # channels, height, width
 
-# The settings that may be one number, one for each channel, or (channels, height, width).
-CONSTANTS = ("bias", "gain", "leak", "synaptic_leak", "rest", "threshold", "reset")
-
-
-def _frozen(name: str, values: Any) -> np.ndarray:
-    array = real_array(name, values)
-    if array.flags.writeable:
-        array = array.copy()
-        array.flags.writeable = False
-    return array
+_UNSET: Any = type("Unset", (), {"__repr__": lambda _: "..."})()
 
 
 def pair(name: str, value: Any, least: int = 1) -> tuple[int, int]:
@@ -49,7 +42,7 @@ class Connection:
     delayed: bool = False
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "weight", _frozen("weight", self.weight))
+        object.__setattr__(self, "weight", frozen("weight", self.weight))
         for name, least in (("stride", 1), ("padding", 0), ("dilation", 1)):
             object.__setattr__(self, name, pair(name, getattr(self, name), least))
         check_count("source", self.source, least=0)
@@ -85,56 +78,78 @@ class Connection:
         return self.weight.shape[:2] == (self.groups, 1)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, init=False)
 class Layer:
     """Neurons, and the convolution that feeds them from `source`: by default, the layer before.
 
-        input = gain * (the sum of the connections) / divisor + bias
-        v += leak * (input + rest - v);    spike = v > threshold;    v = reset after a spike
+        drive = gain * (the sum of the connections) / divisor + bias
 
-    This is Norse's `LIFBoxCell`, and v starts at `rest`. The variants:
+    `also` holds more connections, residual or recurrent. `neuron` is any `Neuron`. The short way to one is by `leak`
+    (0.5), `threshold` (1), `rest` (0) and `reset` (0), which give Norse's `LIFBoxCell`, with v starting at `rest`:
 
-    - `leak=None`: integrate and fire, `v += input`.
-    - `synaptic_leak`: the input passes through a current that loses this share a step, as in Norse's `LIFCell`.
+        v += leak * (drive + rest - v);    spike = v > threshold;    v = reset after a spike
+
+    - `leak=None`: integrate and fire, `v += drive`.
+    - `synaptic_leak`: the drive passes through a current that loses this share a step, as in Norse's `LIFCell`.
     - `reset=None`: a spike subtracts the threshold.
     - `threshold=None`: the layer sends v and never spikes. That is a leaky readout or, with `leak=1`, a pooling layer.
-    - `also`: more connections, residual or recurrent.
+
+    `bias`, `gain` and a neuron's constants are each one number, one for each channel, or (channels, height, width).
     """
 
     weight: np.ndarray
     bias: Any
-    stride: Any = 1
-    padding: Any = 0
-    leak: Any = 0.5
-    threshold: Any = 1.0
-    _: KW_ONLY
-    dilation: Any = 1
-    groups: int = 1
-    source: int | None = None
-    delayed: bool = False
-    also: tuple[Connection, ...] = ()
-    gain: Any = 1.0
-    divisor: int = 1
-    synaptic_leak: Any = None
-    rest: Any = 0.0
-    reset: Any = 0.0
-    name: str = ""
+    stride: Any
+    padding: Any
+    neuron: Neuron
+    dilation: Any
+    groups: int
+    source: int | None
+    delayed: bool
+    also: tuple[Connection, ...]
+    gain: Any
+    divisor: int
+    name: str
 
-    def __post_init__(self) -> None:
-        object.__setattr__(self, "weight", self.connections(1)[0].weight)
-        for name in CONSTANTS:
-            if getattr(self, name) is not None or name in ("bias", "gain", "rest"):
-                values = _frozen(name, getattr(self, name))
-                if values.ndim == 3 and values[0].size == 1:
-                    values = values.squeeze()
-                if values.ndim not in (0, 3) and values.shape != self.weight.shape[:1]:
-                    raise ValueError(f"{name} has shape {values.shape}, for a weight of shape {self.weight.shape}")
-                if name.endswith("leak") and (values <= 0).any():
-                    raise ValueError(f"{name} must be above 0, not {values.min()}")
-                object.__setattr__(self, name, values if values.ndim else float(values))
-        check_count("divisor", self.divisor)
-        if self.leak is None and self.synaptic_leak is not None:
-            raise ValueError("synaptic_leak needs a leak")
+    def __init__(
+        self,
+        weight: np.ndarray,
+        bias: Any,
+        stride: Any = 1,
+        padding: Any = 0,
+        leak: Any = _UNSET,
+        threshold: Any = _UNSET,
+        *,
+        neuron: Neuron | None = None,
+        dilation: Any = 1,
+        groups: int = 1,
+        source: int | None = None,
+        delayed: bool = False,
+        also: tuple[Connection, ...] = (),
+        gain: Any = 1.0,
+        divisor: int = 1,
+        synaptic_leak: Any = _UNSET,
+        rest: Any = _UNSET,
+        reset: Any = _UNSET,
+        name: str = "",
+    ) -> None:
+        given = zip(SHORT_NAMES, (leak, threshold, synaptic_leak, rest, reset), strict=True)
+        neuron = _with_shorthand(neuron or LIF(), {key: value for key, value in given if value is not _UNSET})
+        vars(self).update(weight=weight, stride=stride, padding=padding, dilation=dilation, groups=groups)
+        vars(self).update(source=source, delayed=delayed, also=also, divisor=divisor, neuron=neuron, name=name)
+        vars(self).update(
+            weight=self.connections(1)[0].weight, bias=constant("bias", bias), gain=constant("gain", gain)
+        )
+        check_count("divisor", divisor)
+        for key, values in {"bias": self.bias, "gain": self.gain, **neuron.given()}.items():
+            if np.ndim(values) == 1 and len(values) != len(self.weight):
+                raise ValueError(f"{key} has shape {values.shape}, for a weight of shape {self.weight.shape}")
+
+    def __getattr__(self, name: str) -> Any:
+        """The short arguments, for a neuron that has them."""
+        if name in SHORT_NAMES and (short := to_shorthand(self.neuron)):
+            return short[name]
+        raise AttributeError(f"this Layer has no {name!r}")
 
     def connections(self, number: int) -> tuple[Connection, ...]:
         """All that feed this layer, as layer `number` of a network."""
@@ -148,23 +163,25 @@ class Layer:
 
     @cached_property
     def constants(self) -> dict[str, np.ndarray]:
-        """The `CONSTANTS` that apply: each a number if all neurons share it, and else broadcastable to their shape."""
-        found = {}
-        for name in CONSTANTS:
-            if (value := getattr(self, name)) is not None and (name != "reset" or self.spiking):
-                array = np.reshape(value, (-1, 1, 1)) if np.ndim(value) == 1 else np.asarray(value)
-                found[name] = array if np.ptp(array) else np.array(array.flat[0])
-        return found
+        """Its own and its neuron's: each a number if all neurons share it, and else broadcastable to their shape."""
+        return {"bias": spread(self.bias), "gain": spread(self.gain), **self.neuron.constants}
 
     @property
     def spiking(self) -> bool:
-        return self.threshold is not None
+        return bool(self.neuron.threshold)
 
     @property
     def relays(self) -> bool:
         """Whether it has neither memory nor spikes, and just passes its input on."""
-        memory = self.leak is None or np.any(self.leak != 1) or self.synaptic_leak is not None
-        return not (self.spiking or memory or np.any(self.rest))
+        return type(self.neuron) is Relay
+
+
+def _with_shorthand(neuron: Neuron, changes: dict[str, Any]) -> Neuron:
+    if not isinstance(neuron, Neuron):
+        raise TypeError(f"`neuron` must be a Neuron, such as LIF() or EquationNeuron(...), not {neuron!r}")
+    if changes and not to_shorthand(neuron):
+        raise ValueError(f"`{min(changes)}` is for the LIF family: a neuron with its own equations holds its constants")
+    return from_shorthand(**to_shorthand(neuron) | changes) if changes else neuron
 
 
 def readout_layer(coef: np.ndarray, intercept: np.ndarray, shape: Shape, source: int | None = None) -> Layer:

@@ -13,15 +13,14 @@ from ifmp_brian.host.destinations import check_destination
 from ifmp_brian.host.storage import replacing
 from ifmp_brian.validation import check_number
 from scm.network.description import SpikingNetwork
-from scm.network.layers import Connection, Layer
+from scm.network.layers import Connection
+from scm.network.neurons import EquationNeuron, is_built_in
 from scm.nir.importing import FACTS, is_our_graph, nir
-
-DEFAULT_DT = 1e-3
 
 
 def to_nir(network: SpikingNetwork, dt: float | None = None) -> nir.NIRGraph:
-    """The graph that fires the same spikes at steps of `dt` seconds: by default the imported graph's, or 1 ms."""
-    dt = (network.provenance.get("dt") or DEFAULT_DT) if dt is None else dt
+    """The graph that fires the same spikes at steps of `dt` seconds: by default the imported graph's, or its own."""
+    dt = (network.provenance.get("dt") or network.dt) if dt is None else dt
     check_number("dt", dt)
     writer = _Writer(network, dt)
     for number in range(1, len(network.layers) + 1):
@@ -73,7 +72,6 @@ class _Writer:
         else:
             connections = tuple(replace(c, weight=c.weight * gain[..., None]) for c in connections)
             gain = np.array(1.0)
-            constants = constants | {"gain": gain}
         ends = []
         for n, connection in enumerate(connections):
             added = bias * (n == 0)
@@ -88,7 +86,9 @@ class _Writer:
         def full(values: np.ndarray) -> np.ndarray:
             return np.broadcast_to(values, self.network.shapes[number]).reshape(self.shape(number)).copy()
 
-        self.add(key, _neurons(layer, {name: full(values) for name, values in constants.items()}, self.dt), ends)
+        neuron = layer.neuron if is_built_in(layer.neuron) else EquationNeuron.like(layer.neuron)
+        kind, arguments = neuron.as_nir(gain, self.dt)
+        self.add(key, getattr(nir, kind)(**{name: full(values) for name, values in arguments.items()}), ends)
 
     def _connect(self, key: str, connection: Connection, target: int, bias: np.ndarray, divisor: int) -> str:
         """Add the nodes of a connection, and return the last one's key."""
@@ -130,22 +130,3 @@ def _as_matrix(connection: Connection, shape: tuple[int, int, int]) -> np.ndarra
             raise ValueError("it convolves a vector")
         return np.diag(connection.weight.ravel())
     return connection.weight.reshape(len(connection.weight), -1)
-
-
-def _neurons(layer: Layer, values: dict[str, np.ndarray], dt: float) -> Any:
-    if layer.relays:
-        return nir.Scale(values["gain"])
-    if layer.spiking and layer.reset is None:
-        raise ValueError("NIR has no reset by subtraction")
-    arguments = {"r": values["gain"]}
-    if layer.spiking:
-        arguments |= {"v_threshold": values["threshold"], "v_reset": values["reset"]}
-    if layer.leak is None:
-        if values["rest"].any():
-            raise ValueError("its membranes do not start at 0")
-        return (nir.IF if layer.spiking else nir.I)(**arguments)
-    arguments["v_leak"], tau = values["rest"], dt / values["leak"]
-    if layer.synaptic_leak is None:
-        return (nir.LIF if layer.spiking else nir.LI)(tau=tau, **arguments)
-    synapse = {"tau_syn": dt / values["synaptic_leak"], "w_in": 1 / values["synaptic_leak"]}
-    return (nir.CubaLIF if layer.spiking else nir.CubaLI)(tau_mem=tau, **synapse, **arguments)

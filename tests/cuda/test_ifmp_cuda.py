@@ -29,7 +29,7 @@ def test_nvcc_builds_an_exported_classifier_which_says_when_there_is_no_gpu(iris
 
 def test_nvcc_builds_changing_input_and_monitors(make, tmp_path):
     model = model_of(IFMP().circuit(2).wiring, CircuitForm(1, "regular", changing=True, spikes=True, membranes=(4,)))
-    names = ["schedule", "inputs.period", "pooling.w"]
+    names = ["schedule", "inputs.length", "pooling.w"]
     write_project(tmp_path, model, "cuda", names, lambda i, o: render("serve.h", inputs=i, outputs=o), {})
     assert make(tmp_path).exists()
 

@@ -33,7 +33,7 @@ static void report(const std::vector<int>& counts, const std::vector<double>& po
     reported++, ties += most > 0 && std::count(counts.begin(), counts.end(), most) > 1;
     std::fputs(labels[decide(counts, potential)].c_str(), results);
     for (int c = 0; show_counts && c < CLASSES; c++) std::fprintf(results, "\t%lld", (long long)counts[c]);
-    if (std::fputc('\n', results) == EOF || std::fflush(results)) fail(std::string("writing: ") + std::strerror(errno));
+    end_line();
 }
 
 // Returns the program's exit status.

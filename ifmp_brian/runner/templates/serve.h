@@ -1,4 +1,4 @@
-// The runner's front end. A trial comes on standard input as a step count, each input's length, and their items;
+// The runner's front end. A trial comes on standard input as a step count, a seed, each input's length, and their items;
 // length -1 keeps the last trial's. The reply is its size in bytes, each output's length, and their items, with
 // each output padded to 8 bytes. Counts and lengths are int64.
 #include <csignal>
@@ -21,13 +21,13 @@ static int front_end() {
     alarm(1);
     static char buffer[1 << 16];
     std::setvbuf(results, buffer, _IOFBF, sizeof buffer);
-    for (int64_t request[{{inputs|length + 1}}];; std::fflush(results)) {
+    for (int64_t request[{{inputs|length + 2}}];; std::fflush(results)) {
         receive(request, sizeof request);
         {% for port in inputs %}
-        if (const int64_t length = request[{{loop.index}}]; length >= 0)
+        if (const int64_t length = request[{{loop.index + 1}}]; length >= 0)
             receive({{port.access}}(length), length * sizeof({{port.c_type}}));
         {% endfor %}
-        run_trial(request[0]);
+        run_trial(request[0], request[1]);
         int64_t reply[{{outputs|length + 1}}] = {};
         std::vector<std::pair<const void*, int64_t>> parts;
         {% for port in outputs %}

@@ -3,12 +3,12 @@
 {% block maincode %}
     const int _vectorisation_idx = -1;
     {{scalar_code|autoindent}}
-    float* __restrict _fired = {{fired}};
+    float* __restrict _fired = {{_fired_array}};
     for (int _idx = 0; _idx < N; _idx++) {
         {{vector_code|autoindent}}
         _fired[_idx] = _cond;
     }
-    {% if listed %}
+    {% if _listed %}
     int32_t* __restrict _spikes = {{get_array_name(eventspace_variable)}};
     int32_t _count = 0, _idx = 0;
     #ifdef __AVX512F__

@@ -60,4 +60,15 @@ static Items<{{port.c_type}}> {{port.access}}() {
 }
 {% endfor %}
 
+// A changing array's values at the start of a trial: those that it was built with, or was last given. None, if all are 0.
+struct Start {
+    std::vector<char> bytes;
+    bool known = false;
+    void keep(const void* values, const int64_t size) {
+        const char* first = static_cast<const char*>(values);
+        bytes.assign(first, std::any_of(first, first + size, [](char byte) { return byte; }) ? first + size : first);
+        known = true;
+    }
+};
+
 {% include "trial_cuda.h" if cuda else "trial_cpp.h" %}

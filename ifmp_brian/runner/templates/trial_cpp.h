@@ -6,10 +6,23 @@ void* operator new(std::size_t size) {
 }
 void operator delete(void* memory) noexcept { std::free(memory); }
 
-// One run of the Brian2 network from rest.
-static void run_trial(const int64_t count) {
+static void restart(Start& start, const bool given, void* values, const int64_t size) {
+    if (given || !start.known) start.keep(values, size);
+    else if (start.bytes.empty()) std::memset(values, 0, size);
+    else std::memcpy(values, start.bytes.data(), size);
+}
+
+// One run of the Brian2 network, from the state that it was built in.
+static void run_trial(const int64_t count, const uint32_t seed) {
     using namespace brian;
+    _random_generators[0].seed(seed);
+    static Start starts[{{changing|length + 1}}];
     {% for port in changing %}
+    {% set given = inputs|selectattr("symbol", "equalto", port.symbol)|list %}
+    restart(starts[{{loop.index}}], {{"std::exchange(%s_length, -1) >= 0" % given[0].access if given else "false"}},
+        {{port.symbol}}{{".data()" if port.kind == "vector"}}, {{port.symbol + ".size()" if port.kind == "vector" else "_num_" + port.symbol}} * sizeof({{port.c_type}}));
+    {% endfor %}
+    {% for port in recorded %}
     {% if port.kind == "array" %}
     std::memset({{port.symbol}}, 0, _num_{{port.symbol}} * sizeof({{port.c_type}}));
     {% elif port.kind == "vector" %}
@@ -17,6 +30,9 @@ static void run_trial(const int64_t count) {
     {% else %}
     {{port.symbol}}.resize(0, int({{port.symbol}}.m));
     {% endif %}
+    {% endfor %}
+    {% for pathway in queues %}
+    for (auto& spikes : {{pathway}}.queue[0]->queue) spikes.clear();
     {% endfor %}
     {% for array in spike_lists %}
     {{array}}[_num_{{array}} - 1] = 0;

@@ -8,8 +8,20 @@ template <typename Vector> static void reorder(Vector& values, const std::vector
     for (size_t at = 0; at < order.size(); at++) values[at] = found[order[at]];
 }
 
-// One run of the Brian2 network from rest.
-static void run_trial(const int64_t count) {
+static void restart(Start& start, const bool given, void* values, const int64_t size) {
+    if (given || !start.known) {
+        std::vector<char> copy(size);
+        transfer(copy.data(), static_cast<char*>(values), size, cudaMemcpyDeviceToHost);
+        start.keep(copy.data(), size);
+    } else if (start.bytes.empty()) {
+        CUDA_SAFE_CALL(cudaMemset(values, 0, size));
+    } else {
+        transfer(static_cast<char*>(values), start.bytes.data(), size, cudaMemcpyHostToDevice);
+    }
+}
+
+// One run of the Brian2 network, from the state that it was built in. It draws no random numbers.
+static void run_trial(const int64_t count, uint32_t) {
     using namespace brian;
     // brian2cuda declares these addresses but does not set them. A function that changes another group needs them.
     static const bool addressed = [] {
@@ -22,9 +34,16 @@ static void run_trial(const int64_t count) {
     {% set device = "thrust::raw_pointer_cast(dev%s.data())" % port.symbol if port.kind == "vector" else "dev" + port.symbol %}
     if ({{port.access}}_length > 0)
         transfer({{device}}, &{{port.symbol}}[0], {{port.access}}_length, cudaMemcpyHostToDevice);
+    {% endfor %}
+    static Start starts[{{changing|length + 1}}];
+    {% for port in changing if port.kind == "array" %}
+    {% set given = inputs|selectattr("symbol", "equalto", port.symbol)|list %}
+    restart(starts[{{loop.index}}], {{given[0].access + "_length >= 0" if given else "false"}}, dev{{port.symbol}}, _num_{{port.symbol}} * sizeof({{port.c_type}}));
+    {% endfor %}
+    {% for port in inputs %}
     {{port.access}}_length = -1;
     {% endfor %}
-    {% for port in changing %}
+    {% for port in recorded %}
     {% if port.kind == "array" %}
     CUDA_SAFE_CALL(cudaMemset(dev{{port.symbol}}, 0, _num_{{port.symbol}} * sizeof({{port.c_type}})));
     {% if port.name in on_host %}

@@ -17,8 +17,8 @@ static void classify(const std::vector<double>& sample) {
         if (!std::isfinite(sample[at])) fail("the frames hold NaN or infinity");
         frames[at / FRAME * FRAME + at % pixels * CHANNELS + at % FRAME / pixels] = sample[at];
     }
-    *{{put["pixels.period"]}}(1) = count;
-    run_trial(count);
+    *{{put["pixels.length"]}}(1) = count;
+    run_trial(given_steps < 0 ? count : given_steps, trial_seed(std::max<int64_t>(given_seed, 0), reported));
     std::vector<int> counts(CLASSES);
     std::vector<double> potential(CLASSES);
     for (int neuron = 0; neuron < CLASSES; neuron++) {

@@ -1,0 +1,69 @@
+"""A circuit's three kinds of neuron, from which both the plain and the fused network are generated."""
+
+from typing import Any, NamedTuple
+
+import brian2
+import numpy as np
+
+
+class Kind(NamedTuple):
+    equations: str
+    threshold: str
+    reset: str
+    bound: str = ""  # a statement between the step and the threshold
+
+
+# It fires at max(bias + input - output, 0). The reset is the paper's self-inhibition.
+RECTIFIER = Kind(
+    equations="""
+        dv/dt = (drive + bias) / dt : 1
+        drive : 1  # synaptic input for this step
+        bias : 1 (constant)
+        count : integer
+    """,
+    threshold="v > 0",
+    reset="v -= 1\ncount += 1",
+)
+FLOORED_RECTIFIER = RECTIFIER._replace(
+    equations=RECTIFIER.equations + "v_floor : 1 (constant)", bound="v = clip(v, v_floor, inf)"
+)
+
+# It has no reset: it fires until its inhibition of the rectifiers brings their total rate down to gamma.
+OUTPUT = Kind(
+    equations="""
+        dv/dt = (drive - gamma) / dt : 1
+        drive : 1
+        gamma : 1 (constant)
+        ceiling : 1 (constant)
+        count : integer
+    """,
+    threshold="v > 0",
+    reset="count += 1",
+    bound="v = clip(v, -inf, ceiling)",
+)
+
+INPUT = """
+    per_step : 1  # the rate, in spikes a step
+    phase : 1
+    count : integer
+    stream : integer (constant)
+    key : integer (constant)
+"""
+# For each coding, the statements that set `drawn` to the spikes of this step.
+DRAWS = {
+    "poisson": "drawn = int(uniform(key, stream, t_in_timesteps) < per_step)",
+    "regular": "phase += per_step\ndrawn = int(phase)\nphase -= drawn",
+}
+
+
+class SinglePrecisionGroup(brian2.NeuronGroup):
+    """Every pure number is float32: that doubles the speed, and resolves a rate to 1e-7."""
+
+    def __init__(self, size: int, model: str, **options: Any) -> None:
+        equations = brian2.Equations(model)
+        pure = (name for name, line in equations.items() if line.var_type == "float" and line.dim.is_dimensionless)
+        super().__init__(size, equations, method="euler", dtype=dict.fromkeys(pure, np.float32), **options)
+
+    def _check_for_invalid_states(self) -> None:
+        with np.errstate(over="ignore"):  # Brian2 compares each variable with 1e50
+            super()._check_for_invalid_states()

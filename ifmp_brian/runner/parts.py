@@ -1,0 +1,86 @@
+"""What both builders need to make objects that a user can wire to, delay and train."""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import brian2
+import numpy as np
+
+from ifmp_brian.runner.model import StepNetwork
+
+# The step in which a spike left, within the code of the synapse that delivers it.
+SENT_AT = "(t_in_timesteps - int(delay / dt + 0.5))"
+
+
+@dataclass(frozen=True)
+class Plasticity:
+    """A learning rule for synapses with the weight `w`, in the words of `brian2.Synapses`.
+
+    Parameters
+    ----------
+    model : further equations, such as traces.
+    on_pre, on_post : statements for a spike on either side. The weight is delivered before `on_pre` runs.
+    namespace : the constants that they name.
+    """
+
+    model: str = ""
+    on_pre: str = ""
+    on_post: str | None = None
+    namespace: Mapping[str, Any] = field(default_factory=dict)
+
+
+class PromptSynapses(brian2.Synapses):
+    """They deliver a value that their source holds for one step only, so a delay would deliver another."""
+
+    def before_run(self, run_namespace: Any) -> None:
+        try:
+            delayed = bool(np.any(self.pre.delay_[:]))
+        except NotImplementedError:  # a standalone device cannot show what code has set
+            delayed = True
+        if delayed:
+            raise NotImplementedError(f"{self.name} carry values and not spikes, and cannot be delayed")
+        super().before_run(run_namespace)
+
+
+def add_synapses(
+    network: StepNetwork,
+    role: str,
+    groups: tuple[brian2.NeuronGroup, brian2.NeuronGroup],
+    delivery: str,
+    rule: Plasticity | None = None,
+    kind: type = brian2.Synapses,
+    functions: Mapping[str, Any] | None = None,
+    dtype: type = np.float64,
+) -> brian2.Synapses:
+    """Unconnected synapses that run `delivery`. Each has a weight `w`, and is `excitatory` if that is positive."""
+    weight, rule = "w : 1" if rule else "w : 1 (constant)", rule or Plasticity()
+    return network.add_part(
+        role,
+        kind,
+        *groups,
+        "\n".join([weight, "excitatory = w > 0 : boolean", rule.model]),
+        on_pre="\n".join([delivery, *map(str.strip, rule.on_pre.splitlines())]),
+        on_post=rule.on_post,
+        namespace={**(functions or {}), **rule.namespace},
+        dtype={"w": dtype},
+        clock=network.clock,
+    )
+
+
+def check_rules(rules: Mapping[str, Plasticity], roles: Collection[str]) -> None:
+    if unknown := sorted(rules.keys() - set(roles)):
+        raise ValueError(f"`plasticity` names {unknown}, but the synapses are {sorted(roles)}")
+
+
+def is_group(value: object) -> bool:
+    return isinstance(value, brian2.SpikeSource)
+
+
+def drive(network: StepNetwork, source: Any, target: brian2.NeuronGroup, variable: str, size: int) -> None:
+    """Add `source`, whose neuron n then adds each of its spikes to `variable` of the target's neuron n."""
+    if "spike" not in source.events or len(source) != size:
+        raise ValueError(f"the input must be a group of {size} neurons that spike, and {source.name} is not")
+    synapses = network.add_part("drive", brian2.Synapses, source, target, on_pre=f"{variable}_post += 1", namespace={})
+    synapses.connect(i=np.arange(size), j=np.arange(size))
+    network.add(source.source if isinstance(source, brian2.Subgroup) else source)
