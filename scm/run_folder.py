@@ -34,7 +34,7 @@ def check_run_folder(folder: Path, force: bool) -> None:
     check_run_files(folder)
     unfinished = {path.name for path in folder.glob("[!.]*")} <= {CHECKPOINT_FILE}
     if not (force or unfinished or (folder / _SUCCESSOR / CHECKPOINT_FILE).exists()):
-        raise FileExistsError(f"{folder} already exists: choose another path, or pass --force to replace its run")
+        raise FileExistsError(f"{folder} already exists: choose another path, or pass `force=True` to replace its run")
 
 
 def working_folder(folder: Path, force: bool) -> Path:

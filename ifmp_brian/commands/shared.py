@@ -2,6 +2,7 @@
 
 import argparse
 import os
+import re
 import signal
 import sys
 from collections.abc import Callable, Sequence
@@ -10,6 +11,10 @@ from typing import Any
 
 from ifmp_brian.host.interrupts import interruptible
 from ifmp_brian.host.requirements import MissingRequirement
+
+_ARGUMENT = re.compile(
+    r"`(?:\w+\.)?(?P<name>\w+)(?:=True|=\((?P<height>\d+), (?P<width>\d+)\))?`|^(?P<subject>\w+)(?= must be )"
+)
 
 
 def add_demo(commands: Any, summary: str, run: Callable[[argparse.Namespace], None]) -> None:
@@ -40,6 +45,7 @@ def report_ties(ties: int, samples: int, remedy: str = "") -> None:
 
 def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
     """Run the chosen command. What the user can put right is reported without a traceback."""
+    options = argparse.Namespace()
     try:
         with interruptible():
             options = parser.parse_args(arguments)
@@ -51,11 +57,23 @@ def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None
         return _fail(parser, f"out of memory{f' ({error})' if str(error) else ''}: use less data or a smaller model")
     except (MissingRequirement, ValueError, OSError, RuntimeError) as error:
         named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
-        return _fail(parser, named or str(error))
+        return _fail(parser, named or _with_options(str(error), options))
     finally:
         if arguments is None:  # the process is ending, and Ctrl-C in its exit handlers would print a traceback
             signal.signal(signal.SIGINT, signal.SIG_DFL)
     return 0
+
+
+def _with_options(message: str, options: argparse.Namespace) -> str:
+    """The library's errors name Python arguments. This names the command's options in their place."""
+
+    def option(found: re.Match[str]) -> str:
+        name = found["name"] or found["subject"]
+        if name not in options:
+            return found[0]
+        return f"--{name.replace('_', '-')}" + (f" {found['width']}x{found['height']}" if found["width"] else "")
+
+    return _ARGUMENT.sub(option, message)
 
 
 def _fail(parser: argparse.ArgumentParser, message: str, status: int = 1) -> int:

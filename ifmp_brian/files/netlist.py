@@ -48,14 +48,16 @@ def _neurons(circuit: Circuit) -> Iterator[tuple[object, ...]]:
     yield from ((n, "input", "", "", "", n, "", scale.gain[n], scale.offset[n]) for n in range(given))
     yield from ((n, "weight train", "", "", rate, *[""] * 4) for n, rate in enumerate(wiring.train_rates, given))
     for n, bias in zip(wiring.neurons["rectifiers"], wiring.bias, strict=True):
-        yield n, "rectifier", bias, *[""] * 6
+        yield n, "rectifier", float(bias), *[""] * 6
     # One neuron may carry several of the circuit's outputs, and then has a row for each.
     carried: dict[int, list[tuple[object, ...]]] = {}
     carriers = (np.ravel(values) for values in (circuit.neurons_of(circuit.output), *circuit.output_scale()))
     for place, (neuron, gain, offset) in enumerate(zip(*carriers, strict=True)):
         carried.setdefault(neuron, []).append((place, gain, offset))
     for n, gamma, ceiling in zip(wiring.neurons["outputs"], wiring.gamma, ceilings, strict=True):
-        yield from ((n, "output", -gamma, ceiling, "", "", *role) for role in carried.get(n, [("", "", "")]))
+        yield from (
+            (n, "output", -float(gamma), float(ceiling), "", "", *role) for role in carried.get(n, [("", "", "")])
+        )
 
 
 def _synapses(circuit: Circuit) -> Iterator[tuple[object, ...]]:

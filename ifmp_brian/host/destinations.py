@@ -29,11 +29,11 @@ def check_destination(
         if any(not part.name.startswith(DRAFT_PREFIX) for part in path.iterdir()) if folder else path.stat().st_size:
             if not is_ours(path):
                 raise FileExistsError(
-                    f"{path} already exists, and is not {what} that ifmp-brian wrote, so not even --force "
+                    f"{path} already exists, and is not {what} that ifmp-brian wrote, so not even `force=True` "
                     "replaces it: choose another path"
                 )
             if not force:
-                raise FileExistsError(f"{path} already exists: choose another path, or pass --force to replace it")
+                raise FileExistsError(f"{path} already exists: choose another path, or pass `force=True` to replace it")
     check_writable(path)
 
 

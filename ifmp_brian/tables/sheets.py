@@ -47,7 +47,7 @@ def read_sheet(path: Path, heading: Heading, name: str | None = None) -> Sheet:
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         return _read_workbook(path, heading, name)
     if name is not None:
-        raise ValueError(f"--sheet needs an .xlsx file, which {path} is not")
+        raise ValueError(f"`sheet` needs an .xlsx file, which {path} is not")
     try:
         with open_text(path) as file:
             lines = file.read().split("\n")
@@ -102,7 +102,7 @@ def _read_workbook(path: Path, heading: Heading, name: str | None) -> Sheet:
     # Notes on the columns name them too, but above no numbers.
     numeric = {k: v for k, v in tables.items() if any(looks_numeric(str(cell)) for _, row in v[1] for cell in row)}
     if len(tables := numeric or tables) > 1:
-        raise ValueError(f"{path} has a table on each of the sheets {list(tables)}: choose one with --sheet")
+        raise ValueError(f"{path} has a table on each of the sheets {list(tables)}: choose one with `sheet`")
     if not tables:
         which = "no sheet" if name is None else f"no sheet {name!r}"
         raise NoHeader(f"{path} has {which} with {heading.wanted}, among {[sheet.title for sheet in sheets]}")

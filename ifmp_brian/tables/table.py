@@ -34,7 +34,7 @@ def read_training_table(
             raise ValueError(f"{path}: column {n + 1} has values but no name in the header")
     labels = [_tidy(str(row[at])) for row in table.rows]
     _check_labels(table, labels, table.header[at])
-    return _numbers(table, _columns(table, names), " (--ignore leaves a column out)"), np.array(labels), names
+    return _numbers(table, _columns(table, names), " (`ignore` leaves a column out)"), np.array(labels), names
 
 
 def read_samples(path: Path, names: Sequence[str] | None, count: int, sheet: str | None = None) -> np.ndarray:

@@ -59,7 +59,7 @@ def stream_recordings(listing: Listing, framing: Framing) -> FrameStream:
         if sensor and sum(note["events"]) >= _ENOUGH_EVENTS and _is_smaller_camera(extent, sensor):
             raise ValueError(
                 f"{samples[0].path} seems to come from another camera: the events stay within {size_text(extent)} of "
-                f"the {size_text(sensor)} sensor. If that sensor did record them, pass --sensor {size_text(sensor)}"
+                f"the {size_text(sensor)} sensor. If it did record them, pass `EventLayout.sensor={tuple(sensor)}`"
             )
 
     return FrameStream((len(samples), *resolved.shape), blocks(), note)
@@ -96,7 +96,7 @@ def _read_one(path: Path, layout: EventLayout, usual_sensor: tuple[int, int] | N
     try:
         check_inside(recording.events, usual_sensor)
     except ValueError as error:
-        raise ValueError(f"{path}: {error}; --sensor gives the size of a larger one") from None
+        raise ValueError(f"{path}: {error}; `EventLayout.sensor` gives the size of a larger one") from None
     return recording
 
 
@@ -123,5 +123,5 @@ def _check_sensor(path: Path, recording: Recording, framing: Framing) -> None:
         return
     raise ValueError(
         f"{path} {fault}, but the frames are for one of {size_text(wanted)}: "
-        "use recordings of one camera, and train with its --sensor if the files do not state it"
+        "use recordings of one camera, and train with its `EventLayout.sensor` if the files do not state it"
     )

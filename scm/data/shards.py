@@ -81,7 +81,8 @@ def _cut_as(path: Path, cut: Framing, wanted: Framing) -> Framing:
     if (wanted.by or wanted.bin_ms) and not same:
         raise ValueError(
             f"{path} holds frames of {words(cut)}, which cannot be cut anew into frames of {words(wanted)}: use the "
-            "recordings, or drop --by and --bin-ms. A shard that was cut otherwise says so in an array `by` or `bin_ms`"
+            "recordings, or drop `Framing.by` and `Framing.bin_ms`. "
+            "A shard that was cut otherwise says so in an array 'by' or 'bin_ms'"
         )
     return replace(wanted, by=cut.by, bin_ms=cut.bin_ms)
 

@@ -16,7 +16,7 @@ from scm.data.named import DATASETS, dataset_folder, dataset_name, list_dataset
 from scm.data.recordings import Listing, Sample, stream_recordings
 from scm.data.shards import stream_shards, survey_shards
 from scm.events.folders import find_recordings
-from scm.events.layout import EventLayout, option_for
+from scm.events.layout import EventLayout
 
 
 @dataclass(frozen=True)
@@ -109,7 +109,7 @@ def _check_unused(layout: EventLayout, own: EventLayout, what: str) -> None:
     """Refuse a setting for recordings that would not act on data whose layout is known."""
     for name, value in asdict(layout).items():
         if value is not None and value is not False and value != getattr(own, name):
-            raise ValueError(f"{option_for(name)} cannot act on {what}, whose layout is fixed: drop the option")
+            raise ValueError(f"`EventLayout.{name}` cannot act on {what}, whose layout is fixed: leave it out")
 
 
 def _spread(count: int, limit: int | None) -> np.ndarray:

@@ -54,7 +54,7 @@ def class_numbers(classes: tuple[str, ...], split: Split) -> np.ndarray:
     if unknown := sorted(set(map(str, split.labels)) - numbers.keys()):
         raise ValueError(
             f"{split.source} has classes that the network was not trained on: {unknown[:10]}. "
-            f"Its own are {list(classes[:10])}; for a NIR graph, --classes names them"
+            f"Its own are {list(classes[:10])}; for a NIR graph, `classes` names them"
         )
     if len(split.labels) != len(split.frames):
         raise ValueError(f"{split.source} has {len(split.labels)} labels for {len(split.frames)} samples")

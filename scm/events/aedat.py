@@ -31,9 +31,11 @@ def read_aedat(path: Path, layout: EventLayout) -> Decoded:
         raise ValueError(f"is cut short or is no AEDAT file: it does not start with a line such as {MAGIC.decode()}2.0")
     version = first[len(MAGIC) :].strip().decode("latin-1")
     if layout.addresses and version in ("3.0", "3.1", "4.0"):
-        raise ValueError(f"is AEDAT {version}, whose addresses are the same for all chips: drop --addresses")
+        raise ValueError(
+            f"is AEDAT {version}, whose addresses are the same for all chips: drop `EventLayout.addresses`"
+        )
     if layout.camera is not None and version in ("1.0", "2.0"):
-        raise ValueError(f"is AEDAT {version}, which holds one camera: drop --camera")
+        raise ValueError(f"is AEDAT {version}, which holds one camera: drop `EventLayout.camera`")
     if version == "4.0":
         return _read_4(path, layout)
     if version not in ("1.0", "2.0", "3.0", "3.1"):
@@ -87,7 +89,7 @@ def _read_3(header: str, body: memoryview, version: str, layout: EventLayout) ->
     events = pack(word >> 17, word >> 2 & 0x7FFF, np.concatenate(times), word >> 1 & 1)
     if version == "3.0":
         if not (sensor := sensor or layout.sensor):
-            raise ValueError("counts rows from the bottom of a sensor that it does not name: pass --sensor")
+            raise ValueError("counts rows from the bottom of a sensor that it does not name: pass `EventLayout.sensor`")
         events["y"] = sensor[0] - 1 - events["y"]
     return events, sensor
 
@@ -117,5 +119,5 @@ def _choose(cameras: Collection[int], layout: EventLayout) -> int:
     if not cameras:
         raise ValueError("has no stream of events")
     if layout.camera is None or layout.camera not in cameras:
-        raise ValueError(f"has events from the cameras {sorted(cameras)}: choose one with --camera")
+        raise ValueError(f"has events from the cameras {sorted(cameras)}: choose one with `EventLayout.camera`")
     return layout.camera

@@ -23,7 +23,7 @@ def in_microseconds(t: np.ndarray, stated: str | None, given: str | None, pixels
     t = _run_on(t)
     unit = stated or given or _only_possible_unit(t, pixels)
     if len(t) and max(-float(t.min()), float(t.max())) * MICROSECONDS[unit] >= 2**62:
-        raise ValueError(f"has times up to {t.max()} {unit}, which is too large: check --time-unit")
+        raise ValueError(f"has times up to {t.max()} {unit}, which is too large: check `EventLayout.time_unit`")
     if t.dtype.kind == "f":
         return np.round(t.astype(np.float64) * MICROSECONDS[unit])
     return t // np.uint16(1000) if unit == "ns" else t.astype(np.int64) * int(MICROSECONDS[unit])
@@ -31,7 +31,9 @@ def in_microseconds(t: np.ndarray, stated: str | None, given: str | None, pixels
 
 def check_unit(stated: str | None, given: str | None) -> None:
     if stated and given and stated != given:
-        raise ValueError(f"has its times in {stated}, but --time-unit says {given}: drop the option, or mend the file")
+        raise ValueError(
+            f"has its times in {stated}, but `EventLayout.time_unit` says {given}: leave it out, or mend the file"
+        )
 
 
 def _only_possible_unit(t: np.ndarray, pixels: int) -> str:
@@ -59,7 +61,7 @@ def _only_possible_unit(t: np.ndarray, pixels: int) -> str:
     elif 1e9 < first < 4e9 or (not _on_grid(t, 1e3) and (span <= 10 or (_on_grid(t, 1e6, 0.005) and possible("s")))):
         return "s"  # a date; or too fine for ms, which would have three decimals at most
     raise OpenTimeUnit(
-        f"does not show the unit of its times, {t.min()} to {t.max()}: pass --time-unit s, ms, us or ns",
+        f"does not show the unit of its times, {t.min()} to {t.max()}: pass `EventLayout.time_unit` as s, ms, us or ns",
         "us" if whole else "ms" if last > 1e12 else "s",
     )
 
@@ -122,7 +124,7 @@ def without_strays(events: np.ndarray, drop: bool) -> np.ndarray:
     if end - start < count and not drop:
         raise ValueError(
             f"has {count - end + start} stray time(s), such as {t[0 if start else -1]} µs, far from its other events "
-            f"at {t[start]} to {t[end - 1]} µs: remove them, or pass --drop-strays"
+            f"at {t[start]} to {t[end - 1]} µs: remove them, or pass `EventLayout.drop_strays=True`"
         )
     if len(descents) == 1 and (gap := np.diff(t[start:end]).max()) > 10 * (t[end - 1] - t[start] - gap):
         before, after = events["t"][descents[0] : descents[0] + 2]

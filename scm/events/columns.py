@@ -63,10 +63,12 @@ def events_from_columns(
     order = named_columns(names)
     if layout.columns:
         if len(layout.columns) != len(columns):
-            raise ValueError(f"has {len(columns)} columns, but --columns {layout.columns} lists {len(layout.columns)}")
+            raise ValueError(f"has {len(columns)} columns, but `EventLayout.columns` lists {len(layout.columns)}")
         named, order = order, {role: layout.columns.index(role) for role in "txyp"}
         if len(named) == 4 and named != order:
-            raise ValueError(f"names its columns {list(names)}, but --columns says {layout.columns}: drop the option")
+            raise ValueError(
+                f"names its columns {list(names)}, but `EventLayout.columns` says {layout.columns}: leave it out"
+            )
     elif len(order) < 4:
         order = _infer_order(columns, order)
     for role, n in order.items():
@@ -91,7 +93,9 @@ def _misfits(role: str, values: np.ndarray) -> np.ndarray:
 def _infer_order(columns: Sequence[np.ndarray], named: dict[str, int]) -> dict[str, int]:
     """The one order that the values allow. Unless named, y is the column after x."""
     if len(columns) != 4:
-        raise ValueError(f"has {len(columns)} columns, not named t, x, y and p: pass --columns, such as _txyp")
+        raise ValueError(
+            f"has {len(columns)} columns, not named t, x, y and p: pass `EventLayout.columns`, such as _txyp"
+        )
     orders = [{role: order.index(role) for role in "txyp"} for order in permutations("txyp")]
     orders = [o for o in orders if named.items() <= o.items() and (o["y"] == o["x"] + 1 or {"x", "y"} <= named.keys())]
     if len(columns[0]) == 0 and orders:
@@ -105,6 +109,8 @@ def _infer_order(columns: Sequence[np.ndarray], named: dict[str, int]) -> dict[s
         if len(widest) > 2 and (widest[1:] >= widest[:-1]).all():
             orders = [order for order in orders if columns[order["t"]] is widest] or orders
     if len(orders) != 1:
-        options = " or ".join("".join(sorted(order, key=order.__getitem__)) for order in orders) or "such as txyp"
-        raise ValueError(f"does not show which column is which: pass --columns {options}")
+        options = (
+            " or ".join("".join(sorted(order, key=order.__getitem__)) for order in orders) or "an order such as txyp"
+        )
+        raise ValueError(f"does not show which column is which: pass `EventLayout.columns` as {options}")
     return orders[0]

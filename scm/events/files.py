@@ -10,7 +10,7 @@ from numpy import ndarray
 from scm.events.aedat import MAGIC, read_aedat
 from scm.events.arrays import read_mat, read_numpy
 from scm.events.clock import OpenTimeUnit, check_unit, without_strays
-from scm.events.layout import MAX_SIDE, EventLayout, checked_size, option_for, size_text
+from scm.events.layout import MAX_SIDE, EventLayout, checked_size, size_text
 from scm.events.nmnist import read_bin
 from scm.events.prophesee import read_prophesee
 from scm.events.recording import Decoded, Recording, check_inside, without_glitches
@@ -62,12 +62,14 @@ def _read(path: Path, layout: EventLayout) -> Recording:
     for field, decoders in _NEEDED_BY.items():
         if decode not in decoders and (value := getattr(layout, field)) is not None:
             if field != "time_unit":
-                raise ValueError(f"is in a format that has no use for {option_for(field)}: drop the option")
+                raise ValueError(f"is in a format that has no use for `EventLayout.{field}`: leave it out")
             check_unit("us", value)
     decoded, stated = decode(path, layout)
     stated, events = checked_size("its sensor", stated), decoded
     if stated and layout.sensor not in (None, stated):
-        raise ValueError(f"comes from a {size_text(stated)} sensor, but --sensor says otherwise: drop the option")
+        raise ValueError(
+            f"comes from a {size_text(stated)} sensor, but `EventLayout.sensor` says otherwise: leave it out"
+        )
     if stated and decode is read_prophesee:  # whose maker's decoder drops them too
         events = without_glitches(events, stated)
     sensor = stated or layout.sensor

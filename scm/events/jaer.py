@@ -25,9 +25,7 @@ _CHIPS = {
     "dvxplorer$": Chip("dvxplorer", (480, 640)),
     "dvs640": Chip("dvs640", (480, 640)),
 }
-_PASS_ADDRESSES = (
-    f"pass --addresses {', '.join(ADDRESSES[:-1])} or {ADDRESSES[-1]}, if it has the layout of one of these"
-)
+_PASS_ADDRESSES = f"pass `EventLayout.addresses`, if it has the layout of one of {', '.join(ADDRESSES)}"
 
 
 def chip_named(name: str) -> Chip | None:
@@ -59,7 +57,9 @@ def read_jaer(header: str, body: memoryview, version: str, layout: EventLayout) 
 def _addresses(name: str, chip: Chip | None, address: np.ndarray, layout: EventLayout) -> str:
     if chip:
         if layout.addresses not in (None, chip.addresses):
-            raise ValueError(f"names the chip {name!r}, but --addresses says {layout.addresses}: drop the option")
+            raise ValueError(
+                f"names the chip {name!r}, but `EventLayout.addresses` says {layout.addresses}: leave it out"
+            )
         return chip.addresses
     if "cochlea" in name:
         raise ValueError(f"comes from the chip {name!r}, which is no camera")
@@ -102,4 +102,6 @@ def _sensor(addresses: str, x: np.ndarray, y: np.ndarray, layout: EventLayout) -
         return layout.sensor
     if (reached := (int(y.max(initial=0)) + 1, int(x.max(initial=0)) + 1)) in known:
         return reached
-    raise ValueError("counts from the far corner of a sensor that it does not name: pass --sensor, such as 346x260")
+    raise ValueError(
+        "counts from the far corner of a sensor that it does not name: pass one, as in `EventLayout.sensor=(260, 346)`"
+    )

@@ -36,10 +36,6 @@ class EventLayout:
         object.__setattr__(self, "sensor", checked_size("sensor", self.sensor))
 
 
-def option_for(field: str) -> str:
-    return "--" + field.replace("_", "-")
-
-
 def checked_size(name: str, size: Any) -> tuple[int, int] | None:
     """`size` as a tuple of plain integers, which JSON can hold."""
     if size is None:

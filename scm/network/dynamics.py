@@ -141,7 +141,10 @@ def _variable(line: re.Match[str], names: Collection[str]) -> Variable:
 
 
 def checked_unit(text: str) -> str:
-    return "1" if text.strip() == "1" else ast.unparse(expression(text, UNITS))
+    factor = f"(?:1|{'|'.join(name for name, size in UNITS.items() if size == 1)})" + r"(?:\*\*-?[0-9](?:\.5)?)?"
+    if not re.fullmatch(f"{factor}(?:[*/]{factor})*", unit := text.replace(" ", "")):
+        raise ValueError(f"{text.strip()[:80]!r} must be 1, or base units such as volt or amp/second")
+    return unit
 
 
 def _lines(equations: str) -> list[re.Match[str]]:

@@ -33,7 +33,7 @@ def _tau(node: Any) -> np.ndarray | None:
 
 def known_step(dt: float | None) -> float:
     if dt is None:
-        raise ValueError("it depends on the step, which the graph does not show: give dt in seconds (--dt)")
+        raise ValueError("it depends on the step, which the graph does not show: give `dt` in seconds")
     return dt
 
 

@@ -63,7 +63,7 @@ def run_protocol(
     results: Results = {key: [] for key in STARTS}
     with assemble(device) as team:
         if len(hold_out(targets, recipe.validation)[1]) < team.size:
-            raise ValueError("the protocol chooses on validation data, and has none: raise --validation")
+            raise ValueError("the protocol chooses on validation data, and has none: raise `Recipe.validation`")
         for seed in range(recipe.seed, recipe.seed + runs):
             if images:
                 pretraining = replace(recipe, seed=seed, loss="ce", method="surrogate", validation=0)

@@ -145,7 +145,7 @@ def check_start(start_from: str | Path | None, folder: Path) -> None:
 
 
 def _resume(trainer: Trainer, folder: Path, identity: dict[str, str]) -> None:
-    remedy = "choose another path, or pass --force to replace it"
+    remedy = "choose another path, or pass `force=True` to replace it"
     if not (folder / CHECKPOINT_FILE).exists():
         if has_results(folder):
             raise FileExistsError(f"{folder} holds a run without its checkpoint: {remedy}")

@@ -157,7 +157,7 @@ def test_a_workbooks_cell_that_is_no_certain_number_is_named(workbook, cell):
 
 def test_one_of_two_tables_must_be_chosen(workbook):
     path = workbook(train=ROWS, test=ROWS[:2])
-    with pytest.raises(ValueError, match="--sheet"):
+    with pytest.raises(ValueError, match="`sheet`"):
         read_samples(path, ["mass"], 1)
     assert read_samples(path, ["mass"], 1, "test").tolist() == [[1200.5]]
     with pytest.raises(ValueError, match="no sheet 'Test'"):

@@ -38,7 +38,7 @@ def microseconds(count, seconds):
 def test_a_unit_is_read_right_or_asked_for(write, count, seconds, sensor):
     us = microseconds(count, seconds)
     for unit, t in {"ms": us // 1000, "ns": us * 1000 + 7}.items():
-        with pytest.raises(ValueError, match="pass --time-unit"):
+        with pytest.raises(ValueError, match=r"pass `EventLayout.time_unit`"):
             read_recording(write(t, *sensor))
         found = read_recording(write(t, *sensor), EventLayout(time_unit=unit))
         assert found.duration_us == pytest.approx(seconds * 1e6, rel=0.01)
@@ -50,7 +50,7 @@ def test_frames_of_equal_time_need_no_unit_and_frames_of_fixed_length_do(write):
     wanted = np.histogram(ms, 3)[0].tolist()
     for t in (ms, ms + 0.5):
         assert load_recordings(write(t, 34, 34), Framing(3)).frames.sum(axis=(2, 3, 4)).tolist() == [wanted]
-        with pytest.raises(ValueError, match="pass --time-unit"):
+        with pytest.raises(ValueError, match=r"pass `EventLayout.time_unit`"):
             load_recordings(write(t, 34, 34), Framing(bin_ms=100))
 
 
@@ -66,7 +66,7 @@ def test_time_runs_on_when_a_saved_counter_wraps(write, kind):
 def test_one_stray_time_is_refused_or_dropped_on_request(write, start, at):
     t = start + microseconds(5_000, 0.3)
     t[at] = 0
-    with pytest.raises(ValueError, match=r"1 stray time.*such as 0 µs.*--drop-strays"):
+    with pytest.raises(ValueError, match=r"1 stray time.*such as 0 µs.*drop_strays=True"):
         read_recording(write(t))
     split = load_recordings(write(t), Framing(5), EventLayout(drop_strays=True))
     assert split.frames.sum(axis=(2, 3, 4)).min() > 900 and split.notes[0].startswith("1 stray")

@@ -107,7 +107,7 @@ def test_an_option_goes_to_the_files_that_need_it_and_is_refused_if_none_does(tm
     write_bin(tmp_path / "train/a/1.bin", [(1, 2, 0, 1), (1, 2, 3000, 1)])
     (tmp_path / "val").mkdir()
     options = {"framing": Framing(bin_ms=1), "layout": EventLayout("xytp", "ms")}
-    with pytest.raises(ValueError, match="no use for --columns"):
+    with pytest.raises(ValueError, match=r"no use for `EventLayout.columns"):
         load_split(tmp_path, "train", **options)
     (tmp_path / "train/a/2.txt").write_text("1 2 0 1\n1 2 2 1\n")
     split = load_split(tmp_path, "train", **options)
@@ -175,7 +175,7 @@ def test_a_recording_of_another_sensor_is_refused(tmp_path, write_bin, write_aed
     with pytest.raises(ValueError, match="needs a sensor of at least 201x1"):
         load_recordings(write_bin(tmp_path / "a.bin", [(200, 0, 0, 0)]), framing)
     small = write_bin(tmp_path / "a.bin", [(33, 33, t, 0) for t in range(1000)])
-    with pytest.raises(ValueError, match=r"within 34x34 of the 128x128 sensor.*--sensor 128x128"):
+    with pytest.raises(ValueError, match=r"within 34x34 of the 128x128 sensor.*sensor=\(128, 128\)"):
         load_recordings(small, framing)
     assert load_recordings(small, framing, EventLayout(sensor=(128, 128))).frames[0, :, 0, 8, 8].sum() == 1000
 

@@ -145,7 +145,7 @@ def test_an_unpacked_copy_loads_after_a_failed_download(root, write_bin, monkeyp
     for leftover in ("test.zip", ".unpacking-test.zip"):  # as release 0.2.0 left them
         (root / "NMNIST" / leftover).touch()
     assert load_split("NMNIST", "test").labels.tolist() == ["7"]
-    with pytest.raises(ValueError, match="--time-unit cannot act on NMNIST"):
+    with pytest.raises(ValueError, match="time_unit` cannot act on NMNIST"):
         load_split("NMNIST", "test", layout=EventLayout(time_unit="ms"))
 
 

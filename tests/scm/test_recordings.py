@@ -175,10 +175,10 @@ def test_davis_frames_imu_samples_and_pulses_are_not_events(read):
 def test_without_a_chip_the_sensor_is_asked_for_unless_the_events_reach_its_edges(read):
     events = [(120, 85, 1, 1), (230, 175, 2, 0)]
     data = davis(events, b"", 260, 346)
-    with pytest.raises(ValueError, match="pass --sensor"):
+    with pytest.raises(ValueError, match=r"pass .*`EventLayout.sensor"):
         read("a.aedat", data)
     assert read("a.aedat", data, sensor=(260, 346)).events.tolist() == events
-    with pytest.raises(ValueError, match="different corners: pass --addresses"):
+    with pytest.raises(ValueError, match=r"different corners: pass `EventLayout.addresses"):
         read("a.aedat", data, sensor=(480, 640))
 
 
@@ -195,7 +195,7 @@ def test_each_chip_has_its_own_layout_and_an_unknown_one_has_none(read, chip, ad
     assert (recording.events.tolist(), recording.width) == (SOME, 640)
     unknown = aedat2(records, b"# AEChip: org.example.Retina9\r\n")
     for layout in ({}, {"sensor": (480, 640)}):
-        with pytest.raises(ValueError, match="'retina9', whose addresses are not known: pass --addresses"):
+        with pytest.raises(ValueError, match=r"'retina9', whose addresses are not known: pass `EventLayout.addresses"):
             read("a.aedat", unknown, **layout)
     assert read("a.aedat", unknown, addresses=chip.lower()).events.tolist() == SOME
 
@@ -282,7 +282,7 @@ def test_aedat_3_continues_after_a_timestamp_reset(read):
 def test_two_cameras_in_a_file_are_not_mixed(folder, write_aedat4):
     (folder / "two.aedat").write_bytes(aedat3(polarity(SOME[:1], source=0), polarity(SOME[1:], source=1)))
     for path in (folder / "two.aedat", write_aedat4(folder / "two.aedat4", SOME[:1], SOME[1:])):
-        with pytest.raises(ValueError, match=r"cameras \[0, 1\].*--camera"):
+        with pytest.raises(ValueError, match=r"cameras \[0, 1\].*EventLayout.camera"):
             read_events(path)
         assert read_events(path, EventLayout(camera=1)).tolist() == SOME[1:]
 

@@ -92,15 +92,15 @@ def test_an_option_that_contradicts_the_header_is_refused(read, layout, message)
 
 
 def test_an_ambiguous_file_names_the_option_that_settles_it(read):
-    with pytest.raises(ValueError, match="pass --columns txyp or xytp"):
+    with pytest.raises(ValueError, match=r"pass `EventLayout.columns` as txyp or xytp"):
         read("5 6 7 1\n")
     assert read("5 6 7 1\n", columns="xytp").events.tolist() == [(5, 6, 7, 1)]
     assert read("9 5 6 7 1\n", columns="_,t,x,y,p").events.tolist() == [(6, 7, 5, 1)]
-    with pytest.raises(ValueError, match="pass --time-unit"):
+    with pytest.raises(ValueError, match=r"pass `EventLayout.time_unit`"):
         read("t,x,y,p\n0.5,1,1,1\n2.125,1,1,0\n")
     assert read("t,x,y,p\n0.5,1,1,1\n2.125,1,1,0\n", time_unit="ms").duration_us == 1625
     for tick in (0.05, 100_000):  # whole milliseconds, and nanoseconds
-        with pytest.raises(ValueError, match="pass --time-unit"):
+        with pytest.raises(ValueError, match=r"pass `EventLayout.time_unit`"):
             read("t,x,y,p\n" + "".join(f"{int(n * tick)},1,1,1\n" for n in range(2000)))
 
 
