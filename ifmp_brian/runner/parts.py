@@ -83,4 +83,5 @@ def drive(network: StepNetwork, source: Any, target: brian2.NeuronGroup, variabl
         raise ValueError(f"the input must be a group of {size} neurons that spike, and {source.name} is not")
     synapses = network.add_part("drive", brian2.Synapses, source, target, on_pre=f"{variable}_post += 1", namespace={})
     synapses.connect(i=np.arange(size), j=np.arange(size))
-    network.add(source.source if isinstance(source, brian2.Subgroup) else source)
+    # A subgroup holds a weak proxy of its group, and only a bound method leads back to the group itself.
+    network.add(source.source.before_run.__self__ if isinstance(source, brian2.Subgroup) else source)

@@ -116,14 +116,19 @@ class _Builder:
 
     def _add_synapses(self, role: str, connection: Connection, number: int) -> None:
         source, kind, amount = self.groups[connection.source], brian2.Synapses, ""
-        if outside := connection.source == 0 and self.source is not None:
+        driven = connection.source == 0 and self.source is not None
+        if outside := driven and "w" not in self.source.variables:  # Brian2 lets no synapse share a neuron's names
             source = self.source
+        elif driven:
+            kind, amount = PromptSynapses, " * events_pre"
         elif connection.source == 0:
             # By the time that a delayed event is delivered, its pixel shows another frame.
-            shown = f"lookup((({SENT_AT} - {int(connection.delayed)}) % length_pre) * N_pre + i)"
-            amount = f" * (int(delay < dt / 2) * events_pre + int(delay >= dt / 2) * {shown})"
+            earlier = f"lookup((({SENT_AT} - {int(connection.delayed)}) % length_pre) * N_pre + i)"
+            amount = f" * (int(delay < dt / 2) * events_pre + int(delay >= dt / 2) * {earlier})"
         elif "fired" not in source.variables:
             kind, amount = PromptSynapses, " * v_pre"
+        if "w" in (*source.variables, *self.groups[number].variables):
+            raise ValueError(f"{role} has a weight `w`, so its neurons cannot: rename that in their equations")
         ends, rule = (source, self.groups[number]), self.rules.get(role)
         synapses = add_synapses(
             self.built, role, ends, f"current_post += w{amount}", rule, kind, {"lookup": self.lookup}
@@ -212,10 +217,10 @@ def build_brian2(
     `name` starts the Brian2 names of all its objects, and `dt` is by default the network's.
     """
     source = sample if is_group(sample) else None
-    shown = frame_values(network.check_frames(np.asarray(sample)[None])[0]) if source is None else {}
+    frames = frame_values(network.check_frames(np.asarray(sample)[None])[0]) if source is None else {}
     if synapses := synapses or bool(plasticity):
         plain.check_size(network)
     step = network.dt * brian2.second if dt is None else step_duration(dt)
     built = _Builder(network, NetworkForm(synapses=synapses), StepNetwork(step, name or "*"), source, plasticity).built
-    built.assign(parameters(network, not synapses, float(step)) | shown)
+    built.assign(parameters(network, not synapses, float(step)) | frames)
     return built

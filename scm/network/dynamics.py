@@ -16,7 +16,7 @@ MAX_TEXT = 4000
 _GIVEN = {"drive", "t", "dt", "inf", *UNITS}
 # What Brian2 and the layer around the neuron have named.
 _TAKEN = {*_GIVEN, *FUNCTIONS, "i", "N", "xi", "t_in_timesteps", "lastspike", "not_refractory", "threshold", "reset"}
-_TAKEN |= {"current", "delivered", "fired", "potential", "count", "gain", "bias", "events"}
+_TAKEN |= {"current", "delivered", "fired", "potential", "count", "gain", "bias", "events", "e", "pi"}
 _LINE = re.compile(
     r"(?:d(?P<changing>\w+) */ *dt *=(?P<slope>[^:]+)|(?P<name>\w+) *(?:=(?P<value>[^:]+))?)"
     r":(?P<unit>[^:\n]+?)(?P<held>\( *unless refractory *\))? *(?:\n\s*|\Z)"
@@ -111,11 +111,15 @@ class Dynamics:
         return value_of(node, look_up)
 
 
-@functools.lru_cache(maxsize=64)
 def read(texts: Texts, constants: tuple[str, ...]) -> Dynamics:
     """Check all of a neuron's text, which may come from a file."""
     if not all(isinstance(text, str | None) for text in texts) or sum(len(text or "") for text in texts) > MAX_TEXT:
         raise ValueError(f"a neuron's equations and statements must be text, of at most {MAX_TEXT} characters in all")
+    return _read(texts, constants)
+
+
+@functools.lru_cache(maxsize=64)
+def _read(texts: Texts, constants: tuple[str, ...]) -> Dynamics:
     lines = _lines(texts.equations)
     own = [*(line["changing"] or line["name"] for line in lines), *constants]
     for name in own:

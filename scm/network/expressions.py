@@ -14,7 +14,7 @@ import numpy as np
 
 _PREFIXES = {"": 1.0, "p": 1e-12, "n": 1e-9, "u": 1e-6, "m": 1e-3, "k": 1e3, "M": 1e6, "G": 1e9}
 _SYMBOLS = {"second": "s", "volt": "V", "amp": "A", "siemens": "S", "farad": "F", "ohm": "ohm", "hertz": "Hz"}
-_SHORT = ["ms", "us", "mV", "mA", "uA", "nA", "pA", "mS", "uS", "nS", "uF", "nF", "pF", "Hz", "kHz"]
+_SHORT = ["ms", "us", "mV", "mA", "uA", "nA", "pA", "uS", "nS", "uF", "nF", "pF", "Hz", "kHz"]
 BASE_UNITS = {"m": "metre", "kg": "kilogram", "s": "second", "A": "amp"}
 # In base units, as Brian2 computes.
 UNITS = dict.fromkeys(BASE_UNITS.values(), 1.0) | {

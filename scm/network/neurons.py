@@ -56,7 +56,7 @@ class Neuron:
         for name, value in self.given().items():
             if unit_of(value) == "1":
                 object.__setattr__(self, name, constant(name, value))
-            if name.endswith("leak") and np.min(value) <= 0:
+            if is_built_in(self) and name.endswith("leak") and np.min(value) <= 0:
                 raise ValueError(f"{name} must be above 0, not {np.min(value)}")
         _ = self.dynamics, self.constants
 
@@ -107,7 +107,7 @@ class EquationNeuron(Neuron):
     units : those of the constants that are given as plain numbers in base units.
     """
 
-    equations: str
+    equations: Any
     threshold: str | None = None
     reset: str = ""
     _: KW_ONLY
@@ -118,6 +118,8 @@ class EquationNeuron(Neuron):
     units: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
+        if hasattr(self.equations, "ordered"):  # a brian2.Equations, which prints its units as symbols
+            object.__setattr__(self, "equations", "\n".join(map(_as_text, self.equations.ordered)))
         found = {name: unit_of(value) for name, value in self.namespace.items() if unit_of(value) != "1"}
         object.__setattr__(self, "units", {name: checked_unit(unit) for name, unit in {**self.units, **found}.items()})
         object.__setattr__(self, "namespace", {name: constant(name, value) for name, value in self.namespace.items()})
@@ -135,6 +137,16 @@ class EquationNeuron(Neuron):
         values = {name: np.asarray(value) for name, value in neuron.given().items()}
         units = {name: neuron.unit(name) for name in values}
         return cls(**neuron.dynamics.texts._asdict(), namespace=values, units=units)
+
+
+def _as_text(line: Any) -> str:
+    name = f"d{line.varname}/dt" if line.type == "differential equation" else line.varname
+    return (
+        name
+        + (f" = {line.expr.code}" if line.expr else "")
+        + f" : {unit_of(line)}"
+        + "".join(map(" ({})".format, line.flags))
+    )
 
 
 @dataclass(frozen=True, eq=False)

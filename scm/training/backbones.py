@@ -90,6 +90,12 @@ class ResNet18(nn.Module):
         return _each_step(self.pool, self.blocks(self.stem(x)))
 
 
+def use_engine(module: nn.Module, engine: str) -> None:
+    for stage in module.modules():
+        if isinstance(stage, Stage):
+            stage.fused = engine == "fused"
+
+
 def is_built_in(module: nn.Module) -> bool:
     return any(isinstance(part, Stage) for part in module.modules())
 

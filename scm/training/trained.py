@@ -15,7 +15,7 @@ from scm.frameworks.norse_import import from_norse
 from scm.frameworks.torch_imports import nn, torch
 from scm.network.description import SpikingNetwork
 from scm.run_folder import CHECKPOINT_FILE, check_run_files, has_results, remove_results
-from scm.training.backbones import BUILT_IN, is_built_in
+from scm.training.backbones import BUILT_IN, is_built_in, use_engine
 from scm.training.checkpoint import load_checkpoint, save_checkpoint
 from scm.training.devices import full_precision
 from scm.training.identity import run_identity
@@ -100,6 +100,7 @@ def train_backbone(
         backbone = (
             BUILT_IN[recipe.backbone](split.frames.shape[2:], recipe.neuron == "plif") if backbone is None else backbone
         )
+        use_engine(backbone, recipe.engine)
         model = Classifier(backbone, split.frames.shape[1:], len(classes))
         if start_from is not None:
             model.start_from(load_checkpoint(Path(start_from))["weights"])

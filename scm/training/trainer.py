@@ -14,7 +14,7 @@ from scm.frameworks.surrogates import differentiable_spike, piecewise_leaky_relu
 from scm.frameworks.torch_imports import Tensor, nn, torch
 from scm.training import temperature
 from scm.training.allocator import reusing_memory
-from scm.training.backbones import Stage, is_built_in
+from scm.training.backbones import is_built_in
 from scm.training.devices import move
 from scm.training.losses import loss_value
 from scm.training.model import Classifier, as_input
@@ -49,9 +49,6 @@ class Trainer:
         self.model, self.frames, self.targets, self.chosen = model, frames, targets, chosen
         self.recipe, self.team, self.parallel = recipe, team, team.parallel(model)
         self.neurons = [part for part in model.modules() if isinstance(part, ParametricLIF)]
-        for stage in model.modules():
-            if isinstance(stage, Stage):
-                stage.fused = recipe.engine == "fused"
         if recipe.method == "dspike" and not self.neurons:
             raise ValueError("Norse's cells keep their own surrogates: the method dspike needs scm.ParametricLIF")
         self.epochs = recipe.epochs_for(len(chosen))

@@ -53,6 +53,17 @@ def test_counts_equal_those_of_cpp(cuda, circuit, fused, coding, rng):
         assert len(np.unique(gpu.spike_counts)) > 2
 
 
+def test_an_exported_circuit_takes_steps_and_a_seed_and_altered_synapses_are_refused(
+    cuda, circuit, make, rng, tmp_path
+):
+    export_project(circuit, tmp_path, "cuda")
+    values, command = rng.uniform(-1, 2, (3, 5)), [make(tmp_path), "--counts", "--steps", "200", "--seed", "9"]
+    printed = subprocess.check_output(command, input="\n".join(" ".join(map(str, row)) for row in values), text=True)
+    np.testing.assert_array_equal(np.loadtxt(printed.splitlines()), circuit.simulate(values, 200, seed=9).spike_counts)
+    with pytest.raises(NotImplementedError, match="cannot run the plain or altered synapses"):
+        circuit.simulate(values, 10, backend="cuda", alter=lambda _: None)
+
+
 def test_given_spikes_and_changing_rates_give_equal_sorted_rasters_and_membranes(cuda, circuit, rng):
     traced = [*circuit.wiring.neurons["rectifiers"][:2], circuit.wiring.neurons["outputs"][-1]]
     # Each is longer or shorter than the last, since the program and its buffers are reused.

@@ -4,7 +4,16 @@ import time
 import numpy as np
 import pytest
 
-from scm import Connection, Layer, SpikingNetwork, export_project, readout_layer, respond_brian2, simulate_brian2
+from scm import (
+    Connection,
+    EquationNeuron,
+    Layer,
+    SpikingNetwork,
+    export_project,
+    readout_layer,
+    respond_brian2,
+    simulate_brian2,
+)
 
 
 @pytest.fixture
@@ -15,11 +24,19 @@ def network(rng):
         return rng.normal(0.1, 0.7, shape)
 
     shortcut, loop = Connection(np.ones((6, 1, 1, 1)), 1, groups=6), Connection(weight(6, 6, 1, 1), 2, delayed=True)
+    own = EquationNeuron(
+        "dv/dt = (drive - v - rise) / (2*ms) : 1 (unless refractory)\ndrise/dt = -rise / (9*ms) : 1",
+        "v > 0.4",
+        "v = 0; rise += 0.25",
+        start="v = -0.5",
+        refractory="2 * dt",
+    )
     layers = (
         Layer(weight(6, 1, 3, 2), weight(6), (2, 1), 1, leak=None, groups=2, dilation=(1, 2), reset=None),
         Layer(weight(6, 6, 3, 3), weight(6), padding=1, synaptic_leak=0.6, rest=-0.1, also=(shortcut, loop)),
         Layer(np.ones((6, 1, 3, 3)), 0, 2, leak=1, threshold=None, groups=6, divisor=9),
         Layer(weight(70, 6, 2, 4) - 0.1, weight(70), leak=rng.uniform(0.2, 1, 70), threshold=0.5),
+        Layer(weight(70, 70, 1, 1) - 0.1, weight(70), neuron=own),
         readout_layer(weight(3, 70) - 0.1, np.zeros(3), (70, 1, 1)),
     )
     return SpikingNetwork((2, 9, 10), 6, layers, ("a", "b", "c"))

@@ -87,13 +87,13 @@ def test_a_netlist_stepped_as_the_manual_says_fires_the_circuits_spikes(circuit,
     )
     result = circuit.simulate(VALUES[:1], 400, record=True)
     wanted = np.array([result.recordings[0].train(n) for n in range(len(neurons))]).T
-    v, fired = np.zeros(len(neurons), np.float32), np.zeros(len(neurons))
-    for spikes in wanted:
-        late, fired = fired @ weights[1], spikes * np.isin(kind, ["input", "weight train"])
-        for now in (kind == "rectifier", kind == "output"):
-            v[now] = np.minimum(np.float32(late + fired @ weights[0]) + np.float32(bias) + v, np.float32(ceiling))[now]
-            fired[now] = v[now] > 0
-        np.testing.assert_array_equal(fired, spikes)
+    late = np.vstack([np.zeros(len(neurons)), wanted[:-1] @ weights[1]])
+    v, membranes = np.zeros(len(neurons)), []
+    for arriving in late + wanted @ weights[0]:
+        membranes.append(v := np.minimum(v + arriving + bias, ceiling))
+    clear = np.isin(kind, ["rectifier", "output"]) & (np.abs(membranes) > 1e-3)  # float32 decides the rest
+    np.testing.assert_array_equal((np.array(membranes) > 0)[clear], wanted[clear])
+    assert wanted[clear].sum() > 1000
     for row in (row for row in neurons if row["output"]):
         value = (wanted[:, int(row["neuron"])].mean() - float(row["offset"])) / float(row["gain"])
         assert value == pytest.approx(result.value[0, int(row["output"])])

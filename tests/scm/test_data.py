@@ -119,8 +119,8 @@ def test_an_option_goes_to_the_files_that_need_it_and_is_refused_if_none_does(tm
     [
         ({"framing": Framing(by="count")}, "equal time, which cannot be cut anew into frames of equal count"),
         ({"framing": Framing(bin_ms=1)}, "frames of 1 ms each"),
-        ({"layout": EventLayout(time_unit="ms")}, "--time-unit cannot act on shards"),
-        ({"layout": EventLayout(sensor=(9, 9))}, "--sensor cannot act on shards"),
+        ({"layout": EventLayout(time_unit="ms")}, "`EventLayout.time_unit` cannot act on shards"),
+        ({"layout": EventLayout(sensor=(9, 9))}, "`EventLayout.sensor` cannot act on shards"),
     ],
 )
 def test_what_cannot_act_on_shards_is_refused(bar_folder, options, message):

@@ -216,12 +216,12 @@ def test_an_event_beyond_a_prophesee_sensor_is_dropped_and_counted(read, header)
 @pytest.mark.parametrize(
     ("name", "data", "layout", "message"),
     [
-        ("a.dat", dat(SOME), {"time_unit": "ms"}, "times in us, but --time-unit says ms"),
-        ("a.dat", dat(SOME), {"columns": "txyp"}, "no use for --columns"),
-        ("a.dat", dat(SOME), {"camera": 1}, "no use for --camera"),
-        ("a.dat", dat(SOME), {"sensor": (260, 346)}, "128x100 sensor, but --sensor"),
-        ("a.aedat", dvs128(SOME), {"sensor": (260, 346)}, "128x128 sensor, but --sensor"),
-        ("a.aedat", dvs128(SOME), {"camera": 1}, "drop --camera"),
+        ("a.dat", dat(SOME), {"time_unit": "ms"}, "times in us, but `EventLayout.time_unit` says ms"),
+        ("a.dat", dat(SOME), {"columns": "txyp"}, "no use for `EventLayout.columns`"),
+        ("a.dat", dat(SOME), {"camera": 1}, "no use for `EventLayout.camera`"),
+        ("a.dat", dat(SOME), {"sensor": (260, 346)}, "128x100 sensor, but `EventLayout.sensor`"),
+        ("a.aedat", dvs128(SOME), {"sensor": (260, 346)}, "128x128 sensor, but `EventLayout.sensor`"),
+        ("a.aedat", dvs128(SOME), {"camera": 1}, "drop `EventLayout.camera`"),
         ("a.aedat", aedat3(polarity(SOME)), {"camera": 2}, r"cameras \[1\]"),
         ("a.aedat", dvs128(SOME, RPG_CHIP), {}, "do not fit its chip"),
         ("a.aedat", dvs128(SOME, b"# Timestamps tick: 10 us\r\n"), {}, "ticks every 10 us"),

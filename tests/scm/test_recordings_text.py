@@ -83,7 +83,10 @@ def test_dates_show_their_unit(read, scale):
 
 @pytest.mark.parametrize(
     ("layout", "message"),
-    [({"time_unit": "us"}, "in s, but --time-unit says us"), ({"columns": "tyxp"}, "--columns says")],
+    [
+        ({"time_unit": "us"}, "in s, but `EventLayout.time_unit` says us"),
+        ({"columns": "tyxp"}, "`EventLayout.columns` says"),
+    ],
 )
 def test_an_option_that_contradicts_the_header_is_refused(read, layout, message):
     assert read("time_s,x,y,p\n2,3,1,1\n", time_unit="s", columns="txyp").events.tolist() == [(3, 1, 2_000_000, 1)]
@@ -118,7 +121,7 @@ def test_an_ambiguous_file_names_the_option_that_settles_it(read):
         ("t;x;y;p\n1.001;2;3;1\n", "may be 1.001 or 1001"),
         ("t,x,y,p\n" + "1.60551E+15,1,1,1\n" * 3, "spreadsheet has rounded"),
         ("x,y,p,t\n" + "".join(f"1,1,1,{1000 + n}\n" for n in range(30))[:-2], "cut short"),
-        ("1,2,3,1,5\n", "5 columns.*--columns"),
+        ("1,2,3,1,5\n", "5 columns.*`EventLayout.columns`"),
         ("Dear diary\n", "no line of t, x, y and p"),
         ("t,x,y,p\n".encode("utf-16"), "UTF-8"),
     ],

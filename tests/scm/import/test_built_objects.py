@@ -71,6 +71,15 @@ def test_a_group_drives_two_networks_in_a_row(synapses, delayed):
     assert steps_of(together["second_spikes1"]) == [2 + delayed, 7 + delayed]
 
 
+@SYNAPSES
+def test_part_of_a_group_with_a_variable_w_drives_it(synapses):
+    options = {"threshold": "t_in_timesteps == 2 + i", "dt": ms, "codeobj_class": brian2.NumpyCodeObject}
+    group = brian2.NeuronGroup(3, "w : 1", **options)
+    built = build_brian2(relay_race(0.5), group[1:2], synapses=synapses)
+    built.run(8 * ms)
+    assert steps_of(built["spikes1"]) == [4]
+
+
 def test_a_group_of_another_size_is_refused():
     with pytest.raises(ValueError, match="a group of 1 neurons"):
         build_brian2(relay_race(0.5), brian2.PoissonGroup(2, 5 * brian2.Hz))

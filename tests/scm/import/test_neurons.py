@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 
 import scm
 from scm import EquationNeuron, Layer, Neuron, SpikingNetwork, simulate_brian2, simulate_norse
+from scm.network.expressions import UNITS
 
 STORED = Path(__file__).parents[1] / "stored"
 IZHIKEVICH = {
@@ -171,6 +172,17 @@ def test_a_stored_neuron_that_is_more_than_arithmetic_is_refused(part, text, tmp
     with pytest.raises(ValueError, match=r"model\.npz"):
         SpikingNetwork.load(tmp_path)
     assert not Path("ran").exists()
+
+
+def test_an_equations_object_reads_as_its_text_and_units_are_brian2s(rng):
+    frames, as_object = rng.uniform(0, 30, (1, 100, 3)), ADEX | {"equations": brian2.Equations(ADEX["equations"])}
+    network = one_to_one(EquationNeuron(**as_object), dt=0.25 * ms)
+    np.testing.assert_array_equal(
+        simulate_brian2(network, frames, "runtime").fired[0], by_hand(ADEX, frames[0], 0.25 * ms)
+    )
+    assert pytest.approx({name: float(getattr(brian2, name)) for name in UNITS}, abs=0, rel=1e-12) == UNITS
+    with pytest.raises(ValueError, match="synapses1 has a weight `w`"):
+        scm.build_brian2(network, frames[0], synapses=True)
 
 
 def test_comments_never_reach_generated_code(tmp_path):

@@ -32,7 +32,7 @@ def test_the_published_lif_graph_gives_its_voltages_and_spikes(real_data):
     inputs, voltage, _ = np.loadtxt(real_data / "nir/lif_norse.csv", delimiter=",").T
     activity = simulate_brian2(from_nir(real_data / "nir/lif_norse.nir", 1e-4), inputs[None, :, None], membranes=[1])
     assert np.flatnonzero(activity.fired).tolist() == [460, 510, 710, 760]
-    with pytest.raises(ValueError, match="give dt"):
+    with pytest.raises(ValueError, match="give `dt`"):
         from_nir(real_data / "nir/lif_norse.nir")
     np.testing.assert_allclose(activity.membranes[1].ravel() * ~activity.fired.ravel(), voltage, atol=1e-6)
 
@@ -109,7 +109,7 @@ def test_any_step_that_r_shows_is_taken(step):
     ],
 )
 def test_a_step_that_matters_and_does_not_show_is_asked_for(nodes):
-    with pytest.raises(ValueError, match="give dt"):
+    with pytest.raises(ValueError, match="give `dt`"):
         from_nir(chain([1], *nodes))
 
 
