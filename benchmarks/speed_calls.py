@@ -77,8 +77,8 @@ COMMANDS = {
     "ifmp predict model.npz new.csv": "20 rows",
     "ifmp export model.npz --out project --force": "C++",
     "scm inspect test/0/0.bin --json": "4,000 events",
-    "scm predict run test": "100 recordings",
-    "scm evaluate graph.nir .": "a NIR graph, 100 recordings",
+    "scm predict run test --steps 9": "100 recordings",
+    "scm evaluate graph.nir . --steps 9": "a NIR graph, 100 recordings",
     "scm export run --out project --force": "C++",
 }
 TASKS = [

@@ -82,7 +82,7 @@ def _step(wiring: Wiring, coding: str) -> Iterator[str]:
     for unit in range(wiring.sizes["outputs"]):
         for k in (rectifiers := pooling.pre[pooling.post == unit]):
             yield from (f"drive = {' + '.join(drives[k])}", own("rectifiers", k, code["rectifiers"]))
-        yield "drive = " + " + ".join(f"rectifiers_fired_{k}" for k in rectifiers)
+        yield from ("drive = 0", *(f"drive += rectifiers_fired_{k}" for k in rectifiers))  # a sum would be in int64
         yield own("outputs", unit, code["outputs"])
 
 
