@@ -15,6 +15,7 @@ import pickle
 import shutil
 import sys
 import time
+import weakref
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass
@@ -61,10 +62,14 @@ def _program(model: Model, backend: str, inputs: tuple[str, ...], tools: Toolcha
             if not _open_entry(entry):  # another process may have made it meanwhile
                 _prune(cache)
                 _make_entry(entry, model, backend, inputs, tools)
-            return _read_entry(entry)
+            program = _read_entry(entry)
     except OSError as error:
         remedy = "IFMP_BRIAN_CACHE can name another folder"
         raise OSError(f"cannot write to the build cache {cache}: {error.strerror or error}; {remedy}") from error
+    if model.single_use:
+        entry.with_suffix(".lock").unlink(missing_ok=True)
+        weakref.finalize(program, shutil.rmtree, entry, ignore_errors=True)
+    return program
 
 
 def _open_entry(entry: Path) -> Program | None:

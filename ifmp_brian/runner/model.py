@@ -116,6 +116,7 @@ class Model:
     key: Hashable
     outputs: tuple[str, ...]
     build: Callable[[], StepNetwork] = field(compare=False)
+    single_use: bool = False  # no later call will ask for it, so the cache need not keep its connections
 
     def altered(self, values: Mapping[str, np.ndarray], alter: "Alter") -> "Model":
         """This model with `values` built in, and then changed by `alter`. It runs on Brian2's own code."""
@@ -128,7 +129,7 @@ class Model:
             return network
 
         # Nothing shows what a function does, so the source is generated each time. An equal one is compiled once.
-        return Model((self.key, secrets.token_bytes(16)), self.outputs, build)
+        return Model((self.key, secrets.token_bytes(16)), self.outputs, build, single_use=True)
 
 
 Alter = Callable[[StepNetwork], object]

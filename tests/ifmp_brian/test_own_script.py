@@ -1,5 +1,8 @@
 """A built circuit among a user's own Brian2 objects."""
 
+import subprocess
+import sys
+
 import brian2
 import numpy as np
 import pytest
@@ -89,3 +92,9 @@ def test_an_altered_circuit_fires_in_a_batch_what_it_fires_when_built():
         == [built["outputs"].count[0]] * 5
         != circuit.simulate(values * 5, 500, "regular").spike_counts.tolist()
     )
+
+
+def test_altered_networks_leave_their_program_in_the_cache_and_no_connections(builds, tmp_path):
+    code = "from ifmp_brian import IFMP\nfor _ in 'ab': IFMP().circuit(2).simulate([[0.5, 0.6]], alter=lambda _: None)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+    assert (builds(), list(tmp_path.glob("builds/*.model"))) == (1, [])
