@@ -12,8 +12,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from harness import OURS, SIZES, Task, measure
-from run import TOPICS
+from harness import OURS, Task, measure
+from run import parse_selection
 
 
 def _setup_in(root: Path, topic: str, row: tuple[str, str, str]) -> Callable[[], Any]:
@@ -30,12 +30,9 @@ def _setup_in(root: Path, topic: str, row: tuple[str, str, str]) -> Callable[[],
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("other", type=Path, metavar="CHECKOUT")
-    parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"of {', '.join(TOPICS)} (default: all)")
-    parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
-    parser.add_argument("--only", default="", metavar="TEXT", help="only the paths whose name holds this")
-    options = parser.parse_args()
+    options = parse_selection(parser)
     print("| Path | Input | Cold, s | Warm, s | Cold ratio | Warm ratio |\n" + "| --- " * 6 + "|")
-    for topic in options.topics or TOPICS:
+    for topic in options.topics:
         for task in importlib.import_module(f"speed_{topic}").TASKS:
             if task.size in options.sizes and options.only in task.path:
                 row, roots = (task.path, task.size, task.detail), (Path(__file__).parents[1], options.other)

@@ -53,17 +53,23 @@ def _print_row(*cells: str) -> None:
     print("|", " | ".join(cells), "|", flush=True)
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+def parse_selection(parser: argparse.ArgumentParser) -> argparse.Namespace:
+    """Add the options that choose tasks, and parse the command line."""
     parser.add_argument("topics", nargs="*", metavar="TOPIC", help=f"of {', '.join(TOPICS)} (default: all)")
     parser.add_argument("--sizes", nargs="+", choices=SIZES, default=SIZES)
     parser.add_argument("--only", default="", metavar="TEXT", help="only the paths whose name holds this")
     options = parser.parse_args()
     if unknown := set(options.topics) - set(TOPICS):
         parser.error(f"no such topic: {', '.join(sorted(unknown))}")
+    options.topics = options.topics or TOPICS
+    return options
+
+
+def main() -> int:
+    options = parse_selection(argparse.ArgumentParser(description=__doc__))
     print(f"Python {platform.python_version()}, {platform.machine()}, {core_count()} threads for every contender")
     sound = True
-    for topic in options.topics or TOPICS:
+    for topic in options.topics:
         module = importlib.import_module(f"speed_{topic}")
         print(f"\n### {topic}\n")
         _print_row(*COLUMNS)

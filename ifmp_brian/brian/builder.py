@@ -12,12 +12,12 @@ from dataclasses import dataclass
 import brian2
 import numpy as np
 
-from ifmp_brian.brian.functions import lookup_function, stream_keys, uniform_function
+from ifmp_brian.brian.functions import SCHEDULED, lookup_function, scheduled_when_sent, stream_keys, uniform_function
 from ifmp_brian.brian.neurons import DRAWS, FLOORED_RECTIFIER, INPUT, OUTPUT, RECTIFIER, Kind, SinglePrecisionGroup
 from ifmp_brian.brian.stimulus import Stimulus
 from ifmp_brian.description.wiring import PROJECTIONS, Wiring
 from ifmp_brian.runner import Model, StepNetwork
-from ifmp_brian.runner.parts import SENT_AT, Plasticity, add_synapses, check_rules
+from ifmp_brian.runner.parts import Plasticity, add_synapses, check_rules
 
 # From rest all rectifiers fire at once, and the output would take long to work that charge off.
 _CEILING = 16.0
@@ -88,18 +88,15 @@ def _input_kind(form: CircuitForm) -> tuple[Kind, str]:
     equations = INPUT + "arrivals : 1\nlength : integer (constant, shared)  # of changing input"
     draw = DRAWS[form.coding]
     if form.changing:
-        scheduled = "(int(t_in_timesteps < length) * lookup((t_in_timesteps % length) * N + i))"
-        draw = draw.replace("per_step", scheduled)
+        draw = draw.replace("per_step", f"({SCHEDULED})")
     if not form.editable:
         draw = re.sub(r"\bdrawn\b", "arrivals", draw)
         return Kind(equations, "arrivals > 0", "count += int(arrivals)", draw), "drive_post += w * arrivals_pre"
     # By the time that a delayed spike is delivered, `arrivals` says nothing of it.
     equations, draw = equations + "\nrate : Hz", draw + "\narrivals += drawn"
     if form.bursts:
-        burst = f"clip(lookup(({SENT_AT} % length_pre) * N_pre + i), 1, inf)"
-        return Kind(
-            equations, "arrivals > 0", "count += int(arrivals)\narrivals = 0", draw
-        ), f"drive_post += w * {burst}"
+        delivery = f"drive_post += w * clip({scheduled_when_sent()}, 1, inf)"
+        return Kind(equations, "arrivals > 0", "count += int(arrivals)\narrivals = 0", draw), delivery
     return Kind(equations, "arrivals > 0", "count += 1\narrivals -= 1", draw), "drive_post += w"
 
 

@@ -62,3 +62,12 @@ def lookup_function(table: Buffer) -> brian2.Function:
     code = f"inline {c_data_type(table.values.dtype)} lookup(int64_t at) {{ return _namespace{table.name}[at]; }}"
     table.attach(function, "lookup", f"static {code}", f"__device__ {code}")
     return function
+
+
+# Code for a group whose `lookup` has a row for each of `length` steps: a neuron's value now, or 0 after the last.
+SCHEDULED = "int(t_in_timesteps < length) * lookup((t_in_timesteps % length) * N + i)"
+
+
+def scheduled_when_sent(steps_before: int = 0) -> str:
+    """Code for that group's synapses: the source's value when the spike that arrives now left it, or so much before."""
+    return f"lookup(((t_in_timesteps - int(delay / dt + 0.5) - {steps_before}) % length_pre) * N_pre + i)"

@@ -9,9 +9,6 @@ import numpy as np
 
 from ifmp_brian.runner.model import StepNetwork
 
-# The step in which a spike left, within the code of the synapse that delivers it.
-SENT_AT = "(t_in_timesteps - int(delay / dt + 0.5))"
-
 
 @dataclass(frozen=True)
 class Plasticity:

@@ -18,8 +18,8 @@ from ifmp_brian.validation import check_choice
 
 _FRONT_END_STARTS = (
     b"// How the program starts and ends.",
-    b"// One run of the Brian2 network from rest.",
-)  # and in 0.1
+    b"// One run of the Brian2 network from rest.",  # in projects from 0.1
+)
 
 
 def export_standalone(

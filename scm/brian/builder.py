@@ -8,10 +8,10 @@ from typing import Any
 import brian2
 import numpy as np
 
-from ifmp_brian.brian.functions import lookup_function
+from ifmp_brian.brian.functions import SCHEDULED, lookup_function, scheduled_when_sent
 from ifmp_brian.brian.stimulus import step_duration
 from ifmp_brian.runner import Alter, Model, StepNetwork
-from ifmp_brian.runner.parts import SENT_AT, Plasticity, PromptSynapses, add_synapses, check_rules, drive, is_group
+from ifmp_brian.runner.parts import Plasticity, PromptSynapses, add_synapses, check_rules, drive, is_group
 from scm.brian import synapses as plain
 from scm.brian.convolution import Delivery, kernel_values
 from scm.brian.equations import check_units, spiking_options, texts_of, values_of
@@ -23,7 +23,7 @@ _PIXEL = """
     events : 1  # in this step's frame
     length : integer (constant, shared)  # of the sample
 """
-_SHOW_FRAME = "events = int(t_in_timesteps < length) * lookup((t_in_timesteps % length) * N + i)"
+_SHOW_FRAME = f"events = {SCHEDULED}"
 
 
 @dataclass(frozen=True)
@@ -123,7 +123,7 @@ class _Builder:
             kind, amount = PromptSynapses, " * events_pre"
         elif connection.source == 0:
             # By the time that a delayed event is delivered, its pixel shows another frame.
-            earlier = f"lookup((({SENT_AT} - {int(connection.delayed)}) % length_pre) * N_pre + i)"
+            earlier = scheduled_when_sent(int(connection.delayed))
             amount = f" * (int(delay < dt / 2) * events_pre + int(delay >= dt / 2) * {earlier})"
         elif "fired" not in source.variables:
             kind, amount = PromptSynapses, " * v_pre"

@@ -71,10 +71,16 @@ def _cell(neuron: Neuron, dt: float) -> _NorseCell | _OwnCell:
     return _NorseCell(neuron) if type(neuron) in _IN_NORSE else _OwnCell(neuron, dt)
 
 
-def _drive(layer: Layer, total: Tensor) -> Tensor:
+def _drive(layer: Layer) -> Callable[[Tensor], Tensor]:
+    """From the sum of a layer's connections to its neurons' input."""
     gain, bias = (torch.tensor(layer.constants[name]) for name in ("gain", "bias"))
-    current = total if layer.divisor == 1 else total / layer.divisor
-    return (current * gain if np.any(layer.gain != 1) else current) + bias
+    scales = np.any(layer.gain != 1)
+
+    def drive(total: Tensor) -> Tensor:
+        current = total if layer.divisor == 1 else total / layer.divisor
+        return (current * gain if scales else current) + bias
+
+    return drive
 
 
 def simulate_norse(network: SpikingNetwork, frames: np.ndarray, membranes: Collection[int] = ()) -> Activity:
@@ -83,6 +89,7 @@ def simulate_norse(network: SpikingNetwork, frames: np.ndarray, membranes: Colle
     check_recording(network, frames, membranes)
     (samples, steps), shapes = frames.shape[:2], network.shapes
     cells = [_cell(layer.neuron, network.dt) for layer in network.layers]
+    drives = [_drive(layer) for layer in network.layers]
     feeds = [[(c, _convolution(c, shapes[c.source])) for c in feed] for feed in network.connections]
     spikes = {n: np.empty((samples, steps, *shapes[n]), bool) for n in network.spiking}
     traces = {n: np.empty((samples, steps, *shapes[n])) for n in membranes}
@@ -92,7 +99,7 @@ def simulate_norse(network: SpikingNetwork, frames: np.ndarray, membranes: Colle
         before, outputs = outputs, [torch.from_numpy(np.array(frames[:, step], np.float64))]
         for n, (cell, feed) in enumerate(zip(cells, feeds, strict=True), 1):
             first, *others = (convolve((before if c.delayed else outputs)[c.source]) for c, convolve in feed)
-            current = _drive(network.layers[n - 1], sum(others, first))
+            current = drives[n - 1](sum(others, first))
             v, output = cell.step(current)
             outputs.append(output)
             if n in spikes:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from scm.network.layers import Connection, Layer
-from scm.network.neurons import KINDS, EquationNeuron, is_built_in
+from scm.network.neurons import KINDS, EquationNeuron, as_data
 from scm.network.shorthand import SHORT_NAMES
 
 
@@ -15,7 +15,7 @@ def flatten_layer(layer: Layer, number: int, arrays: dict[str, np.ndarray]) -> d
     """Put the layer's arrays into `arrays`, and return the rest."""
     kept = _split(_fields(layer), f"_{number}", arrays)
     kept["also"] = [_split(_fields(other), f"_{number}_{n}", arrays) for n, other in enumerate(layer.also)]
-    neuron = layer.neuron if is_built_in(layer.neuron) else EquationNeuron.like(layer.neuron)
+    neuron = as_data(layer.neuron)
     settings = {name: value for name, value in _fields(neuron).items() if name not in {"namespace", *neuron.given()}}
     constants = {name: None if np.ndim(value) else value for name, value in neuron.given().items()}
     _split(dict(neuron.given()), f"_of_neuron_{number}", arrays)

@@ -131,13 +131,6 @@ class EquationNeuron(Neuron):
     def unit(self, name: str) -> str:
         return self.units.get(name, "1")
 
-    @classmethod
-    def like(cls, neuron: Neuron) -> "EquationNeuron":
-        """Any neuron as data alone."""
-        values = {name: np.asarray(value) for name, value in neuron.given().items()}
-        units = {name: neuron.unit(name) for name in values}
-        return cls(**neuron.dynamics.texts._asdict(), namespace=values, units=units)
-
 
 def _as_text(line: Any) -> str:
     name = f"d{line.varname}/dt" if line.type == "differential equation" else line.varname
@@ -256,3 +249,12 @@ KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Relay, Integrator, LI,
 def is_built_in(neuron: Neuron) -> bool:
     """A subclass is not: it may have changed the equations."""
     return type(neuron) in KINDS.values()
+
+
+def as_data(neuron: Neuron) -> Neuron:
+    """A built-in kind as it is, and any other as its equations, which need no class of the user's."""
+    if is_built_in(neuron):
+        return neuron
+    values = {name: np.asarray(value) for name, value in neuron.given().items()}
+    units = {name: neuron.unit(name) for name in values}
+    return EquationNeuron(**neuron.dynamics.texts._asdict(), namespace=values, units=units)

@@ -14,7 +14,7 @@ from ifmp_brian.host.storage import replacing
 from ifmp_brian.validation import check_number
 from scm.network.description import SpikingNetwork
 from scm.network.layers import Connection
-from scm.network.neurons import EquationNeuron, is_built_in
+from scm.network.neurons import as_data
 from scm.nir.importing import FACTS, is_our_graph, nir
 
 
@@ -86,8 +86,7 @@ class _Writer:
         def full(values: np.ndarray) -> np.ndarray:
             return np.broadcast_to(values, self.network.shapes[number]).reshape(self.shape(number)).copy()
 
-        neuron = layer.neuron if is_built_in(layer.neuron) else EquationNeuron.like(layer.neuron)
-        kind, arguments = neuron.as_nir(gain, self.dt)
+        kind, arguments = as_data(layer.neuron).as_nir(gain, self.dt)
         self.add(key, getattr(nir, kind)(**{name: full(values) for name, values in arguments.items()}), ends)
 
     def _connect(self, key: str, connection: Connection, target: int, bias: np.ndarray, divisor: int) -> str:
