@@ -165,12 +165,12 @@ class Circuit:
         batch, floor = len(stimulus.rates), FLOOR if driven else _floor(stimulus)
         for count, what in ((self.neuron_count, "neurons"), (self.synapse_count, "synapses")):
             check_size(batch * count, what, "build fewer samples at a time, or use simulate")
-        form = form_for(stimulus, self.step_seconds, floor, editable=True, copies=batch)
+        form = form_for(stimulus, self.step_seconds, floor, editable=True, copies=batch, in_hertz=not stimulus.changing)
         network, given = (
             build_network(self.wiring, form, name or "*", plasticity),
             stimulus_values(self.wiring, stimulus, 0, batch),
         )
-        if not stimulus.changing:
+        if form.in_hertz:
             given["inputs.rate"] = given["inputs.per_step"].astype(np.float64) / self.step_seconds
         network.assign(parameters(self.wiring, form, floor) | given)
         if driven:

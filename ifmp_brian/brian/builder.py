@@ -35,6 +35,7 @@ class CircuitForm:
     floored: bool = False  # whether rectifiers have a `v_floor`
     editable: bool = False  # whether a user may add to the inputs, or delay their synapses
     bursts: bool = False  # whether an input may fire several times in a step
+    in_hertz: bool = False  # whether the inputs follow their `rate`, in place of the values that a trial gives
     dt: float = 1e-3
 
 
@@ -64,7 +65,7 @@ def build_network(
     }
     for role, group in groups.items():
         network.then(group.state_updater)
-        if role == "inputs" and name and not form.changing:
+        if role == "inputs" and form.in_hertz:
             network.each_step(group, "rate", "per_step = rate * dt")
         network.each_step(group, "step", kinds[role].bound if role == "inputs" else f"drive = 0\n{kinds[role].bound}")
         network.then(group.thresholder["spike"], group.resetter["spike"])
@@ -93,7 +94,7 @@ def _input_kind(form: CircuitForm) -> tuple[Kind, str]:
         draw = re.sub(r"\bdrawn\b", "arrivals", draw)
         return Kind(equations, "arrivals > 0", "count += int(arrivals)", draw), "drive_post += w * arrivals_pre"
     # By the time that a delayed spike is delivered, `arrivals` says nothing of it.
-    equations, draw = equations + "\nrate : Hz", draw + "\narrivals += drawn"
+    equations, draw = equations + "\nrate : Hz" * form.in_hertz, draw + "\narrivals += drawn"
     if form.bursts:
         delivery = f"drive_post += w * clip({scheduled_when_sent()}, 1, inf)"
         return Kind(equations, "arrivals > 0", "count += int(arrivals)\narrivals = 0", draw), delivery

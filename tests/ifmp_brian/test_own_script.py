@@ -98,3 +98,14 @@ def test_altered_networks_leave_their_program_in_the_cache_and_no_connections(bu
     code = "from ifmp_brian import IFMP\nfor _ in 'ab': IFMP().circuit(2).simulate([[0.5, 0.6]], alter=lambda _: None)"
     subprocess.run([sys.executable, "-c", code], check=True)
     assert (builds(), list(tmp_path.glob("builds/*.model"))) == (1, [])
+
+
+def test_inputs_have_no_rate_where_setting_it_could_not_act():
+    def alter(built):
+        built["inputs"].rate = 900 * Hz
+
+    circuit = IFMP(0.1).circuit(2)
+    with pytest.raises(AttributeError, match="rate"):
+        circuit.simulate([[0.5, 0.6]], 10, alter=alter)
+    with pytest.raises(AttributeError, match="rate"):
+        alter(circuit.build(np.full((1, 5, 2), 0.5)))
