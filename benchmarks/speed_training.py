@@ -26,15 +26,15 @@ def _trainer(backbone: str, steps: int, batch: int, precision: str):
     import torch
 
     from scm import Recipe
-    from scm.training.backbones import BUILT_IN
+    from scm.training.backbones import built_in
     from scm.training.model import Classifier
     from scm.training.team import Team
     from scm.training.trainer import Trainer
 
     torch.manual_seed(0)
     frames = np.random.default_rng(0).poisson(0.2, (batch, steps, 2, 32, 32)).astype(np.uint8)
-    model = Classifier(BUILT_IN[backbone]((2, 32, 32), False), frames.shape[1:], 10)
-    recipe = Recipe(epochs=1000, batch=batch, learning_rate=1e-3, schedule="constant", precision=precision)
+    model = Classifier(built_in(backbone, "lif", frames.shape[1:]), frames.shape[1:], 10)
+    recipe = Recipe(backbone, "lif", "tet", "surrogate", 1000, batch, 1e-3, "constant", precision=precision)
     return Trainer(model, frames, np.arange(batch) % 10, np.arange(batch), recipe, Team(torch.device("cpu")))
 
 

@@ -7,6 +7,7 @@ from .data import EventLayout as EventLayout
 from .data import Framing as Framing
 from .data import Recording as Recording
 from .data import Split as Split
+from .data import as_split as as_split
 from .data import frame_events as frame_events
 from .data import load_recordings as load_recordings
 from .data import load_split as load_split
@@ -19,10 +20,13 @@ from .evaluation.agreement import Mismatch as Mismatch
 from .evaluation.agreement import count_mismatches as count_mismatches
 from .evaluation.scoring import Evaluation as Evaluation
 from .evaluation.scoring import evaluate as evaluate
+from .evaluation.timeline import LabelledWindow as LabelledWindow
+from .evaluation.timeline import label_windows as label_windows
 from .figures import draw_rasters as draw_rasters
 from .figures import evaluation_figure as evaluation_figure
 from .frameworks.norse_import import from_norse as from_norse
 from .frameworks.norse_twin import simulate_norse as simulate_norse
+from .frameworks.parametric_lif import ParametricAdLIF as ParametricAdLIF
 from .frameworks.parametric_lif import ParametricLIF as ParametricLIF
 from .network.activity import Activity as Activity
 from .network.description import SpikingNetwork as SpikingNetwork
@@ -32,6 +36,7 @@ from .network.layers import readout_layer as readout_layer
 from .network.neurons import IF as IF
 from .network.neurons import LI as LI
 from .network.neurons import LIF as LIF
+from .network.neurons import AdLIF as AdLIF
 from .network.neurons import CubaLI as CubaLI
 from .network.neurons import CubaLIF as CubaLIF
 from .network.neurons import EquationNeuron as EquationNeuron
@@ -49,12 +54,14 @@ from .protocol.tables import write_tables as write_tables
 from .readout import GAMMAS as GAMMAS
 from .readout import GammaSearch as GammaSearch
 from .readout import History as History
+from .readout import RefinedSCMClassifier as RefinedSCMClassifier
 from .readout import SCMClassifier as SCMClassifier
 from .readout import search_gamma as search_gamma
 from .scores import Scores as Scores
 from .scores import decide as decide
 from .scores import score as score
 from .training.backbones import ResNet18 as ResNet18
+from .training.diagnosis import TrainingWarning as TrainingWarning
 from .training.pipeline import train as train
 from .training.recipe import Recipe as Recipe
 from .training.recipe import preset as preset

@@ -9,13 +9,13 @@ from scm.evaluation.agreement import count_mismatches
 from scm.evaluation.scoring import Evaluation
 from scm.frameworks.norse_twin import simulate_norse
 from scm.network.description import SpikingNetwork
-from scm.plots import plot_accuracy_by_step, plot_confusion, plot_frames, plot_raster
+from scm.plots import plot_accuracy_by_step, plot_channels, plot_confusion, plot_frames, plot_raster
 
 _MOST_LAYERS = 6
 
 
 def draw_rasters(figure: FigureBase, network: SpikingNetwork, sample: np.ndarray, backend: str | None = "cpp") -> None:
-    """One (T, C, H, W) sample's spikes in Norse and, unless `backend` is None, in Brian2 beside them."""
+    """One (T, ...) sample's spikes in Norse and, unless `backend` is None, in Brian2 beside them."""
     activities = {"Norse": simulate_norse(network, sample[None])}
     if backend:
         activities["Brian2"] = simulate_brian2(network, sample[None], backend)
@@ -25,8 +25,8 @@ def draw_rasters(figure: FigureBase, network: SpikingNetwork, sample: np.ndarray
     grid = figure.subplots(len(ratios), len(activities), sharex=True, squeeze=False, height_ratios=ratios)
     for (top, *rows), (name, activity) in zip(grid.T, activities.items(), strict=True):
         top.set_title(name + f", {len(shown)} of {count} layers" * (len(shown) < count))
-        if sample.shape[1] == 2 and sample.ndim == 4:
-            plot_frames(top, sample)
+        is_picture = sample.ndim == 4 and sample.shape[1] == 2 and sample.shape[2] > 1
+        (plot_frames if is_picture else plot_channels)(top, sample)
         mismatches = count_mismatches(activity, activities["Norse"])
         for ax, n in zip(rows, shown, strict=True):
             plot_raster(ax, activity.spikes[n][0]).set_ylabel(f"layer {network.spiking[n]} neuron")

@@ -1,4 +1,4 @@
-"""Pictures of frames and spikes. Each function takes and returns Matplotlib axes."""
+"""Pictures of frames and spikes. Each `plot_` function takes and returns Matplotlib axes."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -6,10 +6,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import PowerNorm
+from matplotlib.figure import Figure
 from numpy.typing import ArrayLike
 
 if TYPE_CHECKING:
     from scm.evaluation.scoring import Evaluation
+    from scm.evaluation.timeline import Timeline
 
 _ROWS_OF_DOTS = 40
 
@@ -21,6 +23,34 @@ def plot_frames(ax: Axes, sample: np.ndarray) -> Axes:
     ax.imshow(net, cmap="RdBu_r", vmin=-limit, vmax=limit, extent=(-0.5, len(sample) - 0.5, 0, 1), aspect="auto")
     ax.set(yticks=[], ylabel="events")
     return ax
+
+
+def plot_channels(ax: Axes, sample: np.ndarray) -> Axes:
+    """One sample's counts, with a row for each input."""
+    counts = sample.reshape(len(sample), -1).T
+    ax.imshow(counts, cmap="Greys", origin="lower", aspect="auto", vmax=max(np.percentile(counts, 99), 1e-9))
+    ax.set(ylabel="input")
+    return ax
+
+
+def timeline_figure(timeline: "Timeline", title: str) -> Figure:
+    """Each class's spikes against time, with a mark on the class chosen, above the rate of events."""
+    (edges, rate, counts, chosen), classes = timeline.columns, timeline.classes
+    figure = Figure(figsize=(11, min(3 + 0.22 * len(classes), 12)), layout="constrained")
+    upper, lower = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+    seconds, rows = edges / 1000, np.arange(len(classes))
+    mesh = upper.pcolormesh(seconds, np.append(rows, len(rows)) - 0.5, counts.T, cmap="Blues", vmin=0, rasterized=True)
+    figure.colorbar(mesh, ax=upper, label="output spikes in a window", pad=0.01)
+    marked = np.flatnonzero(chosen.any(axis=1))
+    upper.hlines(chosen.argmax(axis=1)[marked], seconds[marked], seconds[marked + 1], "tab:orange", linewidth=3)
+    if len(classes) <= 40:
+        upper.set_yticks(rows, classes, parse_math=False)
+    upper.set(ylabel="class", ylim=(len(classes) - 0.5, -0.5))
+    merged = f"; the commonest of each {timeline.span} windows" * (timeline.span > 1)
+    upper.set_title(f"{title}: the label is in orange{merged}", parse_math=False)
+    lower.stairs(rate, seconds, color="black")
+    lower.set(xlabel="middle of the window, from the first event (s)", ylabel="events a ms")
+    return figure
 
 
 def plot_confusion(ax: Axes, confusion: ArrayLike, classes: Sequence[str]) -> Axes:

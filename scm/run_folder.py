@@ -1,7 +1,9 @@
 """The files of a run folder, which always belong to one run."""
 
+import json
 import shutil
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from ifmp_brian.host.destinations import check_destination, check_writable, opening
@@ -26,21 +28,40 @@ def check_run_files(folder: Path) -> None:
         check_destination(folder / name, True, is_ours, "a file of a run")
 
 
-def check_run_folder(folder: Path, force: bool) -> None:
-    """Raise unless a run may be written there: it is new or empty, its run is unfinished, or `force` is set."""
+def check_run_folder(folder: Path, force: bool, epochs: int | None) -> None:
+    """Raise unless a run may be written there: it is new, its run is unfinished or has fewer `epochs`, or `force`."""
     if folder.exists() and not folder.is_dir():
         raise FileExistsError(f"{folder} is not a folder: choose another path")
     check_writable(folder)
     check_run_files(folder)
     unfinished = {path.name for path in folder.glob("[!.]*")} <= {CHECKPOINT_FILE}
-    if not (force or unfinished or (folder / _SUCCESSOR / CHECKPOINT_FILE).exists()):
-        raise FileExistsError(f"{folder} already exists: choose another path, or pass `force=True` to replace its run")
+    if force or unfinished or (folder / _SUCCESSOR / CHECKPOINT_FILE).exists():
+        return
+    done = _finished_epochs(folder)
+    if not (done and epochs and epochs > done):
+        longer = f"give more `epochs` than its {done} to extend its run, " if done else ""
+        raise FileExistsError(
+            f"{folder} already exists: choose another path, {longer}or pass `force=True` to replace its run"
+        )
 
 
-def working_folder(folder: Path, force: bool) -> Path:
-    """Where to train the run for `folder`: there, or beside a finished run that is to be replaced."""
-    replacing = (force and (folder / MODEL_FILE).exists()) or (folder / _SUCCESSOR / CHECKPOINT_FILE).exists()
+def _finished_epochs(folder: Path) -> int | None:
+    if not all((folder / name).exists() for name in (MODEL_FILE, REPORT_FILE, CHECKPOINT_FILE)):
+        return None
+    with suppress(ValueError, KeyError):  # a damaged report
+        return len(json.loads((folder / REPORT_FILE).read_bytes())["losses"])
+    return None
+
+
+def working_folder(folder: Path) -> Path:
+    """Where to train the run for `folder`: there, or beside a finished run that is to be replaced or extended."""
+    replacing = (folder / MODEL_FILE).exists() or (folder / _SUCCESSOR / CHECKPOINT_FILE).exists()
     return folder / _SUCCESSOR if replacing else folder
+
+
+def continued_run(working: Path) -> Path:
+    """Whose checkpoint training in `working` goes on from. A successor without one extends the finished run."""
+    return working.parent if working.name == _SUCCESSOR and not (working / CHECKPOINT_FILE).exists() else working
 
 
 def finish_run(folder: Path, working: Path) -> None:

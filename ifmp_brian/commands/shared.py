@@ -57,14 +57,14 @@ def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None
         return _fail(parser, f"out of memory{f' ({error})' if str(error) else ''}: use less data or a smaller model")
     except (MissingRequirement, ValueError, OSError, RuntimeError) as error:
         named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
-        return _fail(parser, named or _with_options(str(error), options))
+        return _fail(parser, named or with_options(str(error), options))
     finally:
         if arguments is None:  # the process is ending, and Ctrl-C in its exit handlers would print a traceback
             signal.signal(signal.SIGINT, signal.SIG_DFL)
     return 0
 
 
-def _with_options(message: str, options: argparse.Namespace) -> str:
+def with_options(message: str, options: argparse.Namespace) -> str:
     """The library's errors name Python arguments. This names the command's options in their place."""
 
     def option(found: re.Match[str]) -> str:

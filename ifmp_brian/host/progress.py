@@ -11,6 +11,6 @@ def is_watched() -> bool:
     return stream is not None and (stream.isatty() or type(stream).__module__.startswith("ipykernel"))
 
 
-def progress_bar(task: str, total: int, unit: str) -> tqdm:
+def progress_bar(task: str, total: int | None, unit: str) -> tqdm:
     """A bar on standard error, which appears only if someone is watching, and the work takes over a few seconds."""
     return tqdm(desc=task, total=total, unit=unit, delay=3, mininterval=1, leave=False, disable=not is_watched())

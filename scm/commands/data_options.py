@@ -18,9 +18,13 @@ def width_by_height(text: str) -> tuple[int, int]:
 
 def add_layout_options(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("for recordings that leave it open")
-    group.add_argument("--columns", metavar="ORDER", help="the order of unnamed columns, such as txyp; _ skips one")
-    group.add_argument("--time-unit", choices=["s", "ms", "us", "ns"], help="of times in text and NumPy files")
-    group.add_argument("--sensor", type=width_by_height, metavar="WxH", help="the camera's size, such as 346x260")
+    group.add_argument(
+        "--columns", metavar="ORDER", help="the order of unnamed columns, such as txyp or tx; _ skips one"
+    )
+    group.add_argument("--time-unit", choices=["s", "ms", "us", "ns"], help="of times in text, NumPy and HDF5 files")
+    group.add_argument(
+        "--sensor", type=width_by_height, metavar="WxH", help="the camera's size, such as 346x260; 700x1 for channels"
+    )
     group.add_argument("--camera", type=int, metavar="N", help="the stream to read, of an AEDAT file with several")
     chips = "dvs128, davis, dvxplorer or dvs640"
     group.add_argument(

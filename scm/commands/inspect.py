@@ -11,7 +11,9 @@ from scm.commands.data_options import add_layout_options, layout_of
 
 def add_command(commands: Any) -> None:
     parser = commands.add_parser("inspect", help="describe or draw a recording")
-    parser.add_argument("recording", metavar="RECORDING", type=Path, help="AEDAT, DAT, RAW, .bin, NumPy, text or CSV")
+    parser.add_argument(
+        "recording", metavar="RECORDING", type=Path, help="AEDAT, DAT, RAW, .bin, HDF5, NumPy, text or CSV"
+    )
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.add_argument("--plot", metavar="FILE", type=Path, help="draw the recording, as .png, .pdf or .svg")
     parser.add_argument("--force", action="store_true", help="replace an earlier figure in FILE")

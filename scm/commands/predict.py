@@ -9,6 +9,7 @@ from ifmp_brian.commands.shared import report_ties
 from scm.commands.data_options import add_layout_options, layout_of
 from scm.commands.model_options import add_backend, add_model, model_of, with_cut
 from scm.commands.printing import log_notes
+from scm.commands.windows import add_window_options, predict_windows
 
 if TYPE_CHECKING:
     from scm.data import Framing, Split
@@ -37,10 +38,14 @@ def add_command(commands: Any) -> None:
     add_recordings(parser)
     add_backend(parser)
     parser.add_argument("--json", action="store_true", help="print JSON, with each class's spike count")
+    add_window_options(parser)
     parser.set_defaults(run=_run)
 
 
 def _run(options: argparse.Namespace) -> None:
+    if options.force or any(value is not None for value in (options.window_ms, options.every_ms, options.plot)):
+        predict_windows(options)
+        return
     from ifmp_brian.decision import count_ties, decide
     from scm.brian.simulation import respond_brian2
 

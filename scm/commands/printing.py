@@ -25,6 +25,14 @@ def print_scores(title: str, scores: "Scores") -> None:
     print(f"  membrane accuracy  {scores.mp_accuracy:.2%}")
 
 
+def print_readouts(kept: str, accuracies: dict[str, float]) -> None:
+    each = (f"{name} {accuracy:.2%}{' (kept)' * (name == kept)}" for name, accuracy in accuracies.items())
+    if accuracies:
+        print(f"Readouts, from spikes on validation data: {', '.join(each)}")
+    else:
+        print(f"Readout: {kept}. No samples were held out to compare it with the others.")
+
+
 def print_evaluation(evaluation: "Evaluation") -> None:
     print_scores(f"Test in {evaluation.simulator.capitalize()}", evaluation)
     if evaluation.mismatches_by_layer is not None:

@@ -15,7 +15,7 @@ def add_command(commands: Any) -> None:
     add_output(parser, "DIR", "for the runs and tables; the same command resumes")
     parser.add_argument("--runs", type=int, default=5, metavar="N", help="seeds, from --seed on (default: 5)")
     parser.add_argument("--pretrain", type=Path, metavar="IMAGES", help="CIFAR-100's train.bin, or class folders")
-    add_training_options(parser, "paper", without=("loss", "method"))
+    add_training_options(parser, "paper", without=("loss", "method", "readout"))
     parser.set_defaults(run=_run)
 
 

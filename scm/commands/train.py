@@ -4,14 +4,15 @@ import argparse
 import os
 import pkgutil
 import sys
+import warnings
 from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ifmp_brian.commands.shared import add_output
+from ifmp_brian.commands.shared import add_output, with_options
 from ifmp_brian.host.requirements import require_extra
 from scm.commands.data_options import add_layout_options, layout_of, width_by_height
-from scm.commands.printing import log, log_notes, print_scores
+from scm.commands.printing import log, log_notes, print_readouts, print_scores
 from scm.run_folder import check_run_folder
 from scm.training.recipe import AUGMENTATIONS, CHOICES, PRESETS, Recipe, preset
 
@@ -20,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def add_data(parser: argparse.ArgumentParser) -> None:
-    named = "NMNIST, DVSGesture, CIFAR10DVS or ASLDVS"
+    named = "NMNIST, DVSGesture, CIFAR10DVS, ASLDVS or SHD"
     parser.add_argument("data", metavar="DATA", help=f"a folder with train/ and test/, or through tonic {named}")
     parser.add_argument("--limit", type=int, metavar="N", help="use N samples, evenly spread")
 
@@ -29,17 +30,19 @@ def add_training_options(parser: argparse.ArgumentParser, default: str, without:
     add_data(parser)
     parser.add_argument("--preset", choices=PRESETS, default=default)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
-    group = parser.add_argument_group("settings that override the preset's")
+    group = parser.add_argument_group("settings that override the preset's, or what follows from the data")
     for name, choices in CHOICES.items():
         if name not in without:
             group.add_argument(f"--{name}", choices=choices)
     for name in ("epochs", "batch", "seed"):
         group.add_argument(f"--{name}", type=int, metavar="N")
-    for name in ("learning-rate", "weight-decay", "smoothing", "validation"):
+    for name in ("learning-rate", "weight-decay", "smoothing", "dropout", "validation"):
         group.add_argument(f"--{name}", type=float, metavar="X")
     group.add_argument("--augment", nargs="*", choices=AUGMENTATIONS)
     group = parser.add_argument_group("frames")
-    group.add_argument("--steps", type=int, metavar="T", help="for each recording (default: 9, or the data set's)")
+    cut = group.add_mutually_exclusive_group()
+    cut.add_argument("--steps", type=int, metavar="T", help="for each recording (default: 9 for cameras, else 64)")
+    cut.add_argument("--bin-ms", type=float, metavar="MS", help="a frame's length; recordings keep their own")
     group.add_argument("--size", type=width_by_height, metavar="WxH", help="sum the pixels down to this size")
     group.add_argument("--by", choices=["time", "count"], help="frames of equal duration, or of equal event count")
     add_layout_options(parser)
@@ -60,7 +63,7 @@ def recipe_of(options: argparse.Namespace) -> Recipe:
 def training_split(options: argparse.Namespace) -> "Split":
     from scm.data import Framing, load_split
 
-    framing = Framing(options.steps, options.size, by=options.by)
+    framing = Framing(options.steps, options.size, by=options.by, bin_ms=options.bin_ms)
     split = load_split(options.data, "train", limit=options.limit, framing=framing, layout=layout_of(options))
     if is_leader():
         log_notes(split)
@@ -73,7 +76,9 @@ def is_leader() -> bool:
 
 
 def add_command(commands: Any) -> None:
-    parser = commands.add_parser("train", help="train a backbone and its SCM readout; the same command resumes")
+    parser = commands.add_parser(
+        "train", help="train a backbone and its SCM readout; the same command resumes, and more --epochs extend"
+    )
     add_output(parser, "RUN", "the folder for the trained network")
     parser.add_argument("--start-from", type=Path, metavar="RUN", help="take the weights of an earlier run")
     parser.add_argument("--module", metavar="MODULE:NAME", help="import this, and call it for your own Norse backbone")
@@ -82,21 +87,27 @@ def add_command(commands: Any) -> None:
 
 
 def _run(options: argparse.Namespace) -> None:
-    check_run_folder(options.out, options.force)
-    require_extra("dvs", "torch", "norse")
     recipe = recipe_of(options)
+    check_run_folder(options.out, options.force, recipe.epochs)
+    require_extra("dvs", "torch", "norse")
     backbone = _imported(options.module, recipe.seed) if options.module else None
     split = training_split(options)
+    from scm.training.diagnosis import TrainingWarning
     from scm.training.pipeline import train
 
     if is_leader():
         log(f"Training on {split.source}: {len(split.labels):,} samples of shape {split.frames.shape[1:]}")
     settings = {name: getattr(options, name) for name in ("start_from", "device", "force")}
-    _, validation = train(split, log=log, recipe=recipe, backbone=backbone, folder=options.out, **settings)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always", TrainingWarning)
+        network, validation = train(split, log=log, recipe=recipe, backbone=backbone, folder=options.out, **settings)
     if is_leader():
+        print_readouts(network.provenance["readout"], network.provenance["readouts"])
         if validation:
             print_scores("Validation", validation)
-        print(f"Saved to {options.out}")
+        print(f"Saved to {options.out}", flush=True)
+    for warning in caught:
+        log(f"Warning: {with_options(str(warning.message), options)}")
 
 
 def _imported(name: str, seed: int) -> Any:

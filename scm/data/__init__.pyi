@@ -2,6 +2,7 @@ from .frames import frame_events as frame_events
 from .frames import to_frames as to_frames
 from .framing import Framing as Framing
 from .named import dataset_name as dataset_name
+from .objects import as_split as as_split
 from .recordings import EventLayout as EventLayout
 from .recordings import Recording as Recording
 from .recordings import read_events as read_events
@@ -11,3 +12,5 @@ from .sensor import simulated_digits as simulated_digits
 from .split import Split as Split
 from .split import load_recordings as load_recordings
 from .split import load_split as load_split
+from .windows import Window as Window
+from .windows import slide_window as slide_window

@@ -8,7 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -44,10 +44,17 @@ def cached_frames(
         return _open(entry)
 
 
+@contextmanager
+def scratch_file() -> Iterator[IO[bytes]]:
+    """A nameless file on the cache's disk."""
+    with _writing() as folder, tempfile.TemporaryFile(dir=folder) as file:
+        yield file
+
+
 def passing_frames(stream: FrameStream) -> tuple[np.ndarray, dict[str, Any]]:
     """The frames and note of `stream`, in a file that goes when they do."""
-    with _writing() as folder, tempfile.TemporaryFile(dir=folder) as file:
-        write_frames(file, folder, stream)
+    with scratch_file() as file:
+        write_frames(file, _folder(), stream)
         return read_frames(file)
 
 

@@ -37,8 +37,12 @@ def fetch(name: str, split: str | None, root: Path, unpacked: Callable[[], list[
     import tonic.datasets
 
     dataset, prefix = getattr(tonic.datasets, name), f"{split}_" if split else ""
-    archive = root / getattr(dataset, f"{prefix}filename")
-    url = getattr(dataset, f"{prefix}url").replace(_FIGSHARE, _FIGSHARE_API)
+    if name == "SHD":
+        archive = root / getattr(dataset, f"{prefix}zip")
+        url = dataset.base_url + archive.name
+    else:
+        archive = root / getattr(dataset, f"{prefix}filename")
+        url = getattr(dataset, f"{prefix}url").replace(_FIGSHARE, _FIGSHARE_API)
     remedy = f"{_WITHDRAWN.get(name, f'save {url}')} as {archive}"
     with locked(str(root)):
         present = archive.is_file() and archive.stat().st_size > 0  # a failed download leaves an empty one

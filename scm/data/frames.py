@@ -7,7 +7,7 @@ from numba import njit
 
 from scm.data.framing import Framing
 from scm.events.clock import in_time_order
-from scm.events.recording import check_inside
+from scm.events.recording import check_inside, with_all_fields
 
 _OFF_SENSOR, _OUT_OF_TIME = -1, -2
 
@@ -28,9 +28,22 @@ def _plain(steps: int, height: int, width: int) -> Framing:
 
 
 def frame_events(events: np.ndarray, framing: Framing) -> np.ndarray:
-    """As `to_frames`, for a framing with steps and a size. With `bin_ms`, later events are refused."""
-    events, shape = events.reshape(-1), framing.shape  # tonic's ASL-DVS events come as a column
-    sensor, counts = framing.sensor or shape[2:], np.zeros(shape, np.uint8)
+    """As `to_frames`, for a framing with steps and a size. With `bin_ms`, later events are refused.
+
+    Events of one row of channels need no y, and without p they are ON.
+    """
+    events = with_all_fields(events.reshape(-1))  # tonic's ASL-DVS events come as a column
+    if framing.channels in (None, 2):
+        return _by_polarity(events, framing)
+    if framing.channels > 1 or not (events["p"] > 0).all():
+        raise ValueError(f"events with polarity give 2 channels, OFF and ON, but the frames have {framing.channels}")
+    return _by_polarity(events, framing)[:, 1].reshape(framing.shape).copy()
+
+
+def _by_polarity(events: np.ndarray, framing: Framing) -> np.ndarray:
+    steps, _, *size = framing.grid
+    shape = steps, 2, *size
+    sensor, counts = framing.sensor or framing.grid[2:], np.zeros(shape, np.uint8)
     if len(events) == 0:
         return counts
     if framing.by == "count":

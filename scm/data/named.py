@@ -11,7 +11,7 @@ from pathlib import Path
 from scm.data.download import fetch
 from scm.data.framing import Framing
 from scm.data.gesture import CLASSES, is_ibm_gesture, list_ibm_gesture
-from scm.data.recordings import Listing, Sample
+from scm.data.recordings import Listing, Sample, samples_in
 from scm.events import EventLayout
 from scm.events.aedat import CIFAR10_DVS
 from scm.events.folders import files_below
@@ -63,11 +63,18 @@ DATASETS = {
         {"train": 80_640, "test": 20_160},
         test_share=0.2,
     ),
+    "SHD": Published(
+        Framing(channels=1),
+        EventLayout(time_unit="s", sensor=(1, 700), drop_strays=True),
+        ".h5",
+        "Spiking Heidelberg Digits",
+        {"train": 8156, "test": 2264},
+    ),
 }
 _SPELLINGS = {name.lower(): name for name in DATASETS} | dict.fromkeys(
     ("dvs128gesture", "ibmgesture", "ibmdvsgesture", "ibmdvs128gesture", "dvsg"), "DVSGesture"
 )
-_SPELLINGS |= {"dvscifar10": "CIFAR10DVS", "c10dvs": "CIFAR10DVS"}
+_SPELLINGS |= {"dvscifar10": "CIFAR10DVS", "c10dvs": "CIFAR10DVS", "spikingheidelbergdigits": "SHD"}
 
 
 def dataset_name(data: str | Path) -> str | None:
@@ -95,6 +102,10 @@ def list_dataset(name: str, root: Path, split: str) -> Listing:
     for original in (root, root / "DvsGesture"):
         if name == "DVSGesture" and is_ibm_gesture(original):
             return list_ibm_gesture(original, split)
+    if name == "SHD":
+        file = root / f"shd_{split}.h5"
+        samples = samples_in(fetch(name, split, root, lambda: [file] * file.is_file(), 1)[0])
+        return Listing(samples, name, published.layout, {"variant": published.variant, "complete": published.counts})
     folder = root / (published.folders[split] if published.folders else "")
     complete = published.counts[split] if published.folders else sum(published.counts.values())
     paths = fetch(name, split if published.folders else None, root, lambda: _unpacked(name, folder), complete)

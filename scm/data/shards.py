@@ -13,12 +13,13 @@ from numpy.lib import format as npy
 from ifmp_brian.host.progress import progress_bar
 from ifmp_brian.host.storage import open_arrays
 from scm.data.framing import Framing
+from scm.data.shapes import checked_shape, class_names
 from scm.data.store import BLOCK_BYTES, FrameStream
 
 
 class _Shard(NamedTuple):
     labels: np.ndarray
-    shape: tuple[int, ...]
+    grid: tuple[int, ...]  # a sample's (T, C, H, W)
     blocks: Iterator[np.ndarray]
     cut: Framing  # its `by` and `bin_ms`
 
@@ -26,21 +27,17 @@ class _Shard(NamedTuple):
 @contextmanager
 def _open(path: Path) -> Iterator[_Shard]:
     with open_arrays(path, "a shard of frames and labels") as arrays:
-        labels = arrays["labels"]
-        if labels.dtype.kind == "f":
-            if not (np.isfinite(labels).all() and (labels == np.round(labels)).all()):
-                raise ValueError("its labels are not all whole numbers or text")
-            labels = labels.astype(np.int64)
+        labels = class_names(arrays["labels"])
         with arrays.zip.open("frames.npy") as file:  # type: ignore[attr-defined]
             read_header = npy.read_array_header_1_0 if npy.read_magic(file) == (1, 0) else npy.read_array_header_2_0
             shape, fortran, dtype = read_header(file)
-            if len(shape) != 5 or 0 in shape or labels.shape != shape[:1]:
-                raise ValueError(f"it has shapes {shape} and {labels.shape}, not (N, T, 2, H, W) and (N,)")
-            if dtype.kind not in "biuf":
-                raise ValueError(f"its frames are of type {dtype}, not finite counts")
+            _, steps, *frame = checked_shape(shape, dtype, labels.shape)
+            grid = (steps, *frame) if len(frame) == 3 else (steps, 1, 1, *frame)
             by, bin_ms = (arrays[name].item() if name in arrays else None for name in ("by", "bin_ms"))
             cut = Framing(by=by or "time", bin_ms=bin_ms)
-            yield _Shard(labels.astype(str), shape, _blocks(file, shape, dtype, fortran), cut)
+            yield _Shard(
+                labels, grid, (block.reshape(-1, *grid) for block in _blocks(file, shape, dtype, fortran)), cut
+            )
 
 
 def _blocks(file: IO[bytes], shape: tuple[int, ...], dtype: np.dtype, fortran: bool) -> Iterator[np.ndarray]:
@@ -61,12 +58,13 @@ def survey_shards(paths: Sequence[Path], framing: Framing) -> tuple[list[np.ndar
         with _open(path) as shard:
             labels.append(shard.labels)
         framing = _cut_as(path, shard.cut, framing)
-        steps, sensor = steps or shard.shape[1], sensor or (shard.shape[3], shard.shape[4])
-        fits = [(steps, 2, *sensor)]
+        steps, sensor = steps or shard.grid[0], sensor or (shard.grid[2], shard.grid[3])
+        framing = replace(framing, channels=framing.channels or shard.grid[1])
+        fits = [(steps, framing.channels, *sensor)]
         if framing.sensor and framing.size:
-            fits.append((steps, 2, *framing.size))
-        if shard.shape[1:] not in fits:
-            raise ValueError(f"{path} has samples of shape {shard.shape[1:]}, where {fits[-1]} is needed")
+            fits.append((steps, framing.channels, *framing.size))
+        if shard.grid not in fits:
+            raise ValueError(f"{path} has samples of shape {shard.grid}, where {fits[-1]} is needed")
     assert sensor
     return labels, replace(framing, steps=steps, size=framing.size or sensor).resolved(sensor)
 
@@ -100,7 +98,7 @@ def stream_shards(paths: Sequence[Path], wanted: Sequence[np.ndarray], framing: 
                     for block in shard.blocks:
                         kept, mask = block[mask[: len(block)]], mask[len(block) :]
                         if len(kept):
-                            yield _sum_down(kept, framing.shape[2:])
+                            yield _sum_down(kept, framing.grid[2:])
                         bar.update(len(kept))
 
     return FrameStream((total, *framing.shape), blocks(), {"framing": asdict(framing)})

@@ -10,10 +10,10 @@ import numpy as np
 
 from ifmp_brian.validation import check_choice, check_count, check_given
 from scm.data.cache import cached_frames, passing_frames
-from scm.data.folders import list_folder, mention, passed_over, split_folder
+from scm.data.folders import list_folder, mention, passed_over, split_files, split_folder
 from scm.data.framing import Framing
 from scm.data.named import DATASETS, dataset_folder, dataset_name, list_dataset
-from scm.data.recordings import Listing, Sample, stream_recordings
+from scm.data.recordings import Listing, Sample, samples_in, stream_recordings
 from scm.data.shards import stream_shards, survey_shards
 from scm.events.folders import find_recordings
 from scm.events.layout import EventLayout
@@ -21,11 +21,11 @@ from scm.events.layout import EventLayout
 
 @dataclass(frozen=True)
 class Split:
-    frames: np.ndarray  # (N, T, 2, H, W) event counts; a read-only memory map if large
+    frames: np.ndarray  # (N, T, C, H, W) or (N, T, channels) event counts; a read-only memory map if large
     labels: np.ndarray  # (N,) class names
-    source: str
+    source: str = "arrays"
     framing: Framing | None = None  # with nothing left open
-    lengths: np.ndarray | None = None  # (N,) frames before the padding, if recordings were cut by bin_ms
+    lengths: np.ndarray | None = None  # (N,) frames before the padding, if samples differ in length
     details: dict[str, Any] = field(default_factory=dict)  # the variant, its counts and its split, fit for JSON
     notes: tuple[str, ...] = ()  # a sentence for each kind of thing that was left out, empty or lengthened
 
@@ -72,9 +72,9 @@ def load_split(
 
 def holds_shards(data: str | Path, split: str) -> bool:
     """Whether that split is frames already. What is neither a folder nor a name is left for `load_split` to refuse."""
-    return not dataset_name(data) and (
-        not Path(data).is_dir() or any(split_folder(Path(data), split).glob("*.[nN][pP][zZ]"))
-    )
+    if dataset_name(data) or not (root := Path(data)).is_dir():
+        return not dataset_name(data)
+    return not split_files(root, split) and any(split_folder(root, split).glob("*.[nN][pP][zZ]"))
 
 
 def load_recordings(
@@ -97,12 +97,13 @@ def load_recordings(
         others += passed
     if not files:
         raise ValueError("no recordings were given")
-    samples = [Sample(path, str(path)) for path in files]
+    samples = [sample for path in files for sample in samples_in(path, "") or [Sample(path, "")]]
+    samples = [replace(sample, label=sample.title) for sample in samples]
     listing = Listing(samples, "recordings", layout or EventLayout(), {}, passed_over(others), usual_sensor)
     frames, note = passing_frames(stream_recordings(listing, framing))
     if 0 in note["events"]:
-        raise ValueError(f"{files[note['events'].index(0)]} holds no events, so it has no class")
-    return _framed(frames, note, listing, framing)
+        raise ValueError(f"{samples[note['events'].index(0)].title} holds no events, so it has no class")
+    return framed(frames, note, listing, framing)
 
 
 def _check_unused(layout: EventLayout, own: EventLayout, what: str) -> None:
@@ -148,19 +149,24 @@ def _load_listing(listing: Listing, origin: str, framing: Framing, limit: int | 
     used = replace(listing, samples=samples, details=listing.details | _counts(labels, len(samples)), notes=notes)
     frames, note = cached_frames(
         origin,
-        [sample.path for sample in listing.samples],
-        (framing, listing.layout, listing.usual_sensor, [sample.window for sample in samples]),
+        list(dict.fromkeys(sample.path for sample in listing.samples)),
+        (
+            framing,
+            listing.layout,
+            listing.usual_sensor,
+            [(sample.path.name, sample.window, sample.number) for sample in samples],
+        ),
         lambda: stream_recordings(used, framing),
     )
     filled = {sample.label for sample, events in zip(samples, note["events"], strict=True) if events}
     if hollow := [sample for sample in samples if sample.label not in filled]:
-        raise ValueError(f"the class {hollow[0].label!r} has only recordings without events, such as {hollow[0].path}")
-    return _framed(frames, note, used, framing)
+        raise ValueError(f"the class {hollow[0].label!r} has only recordings without events, such as {hollow[0].title}")
+    return framed(frames, note, used, framing)
 
 
-def _framed(frames: np.ndarray, note: dict[str, Any], listing: Listing, asked: Framing) -> Split:
-    def those(marks: Iterable[object]) -> list[Path]:
-        return [sample.path for sample, mark in zip(listing.samples, marks, strict=True) if mark]
+def framed(frames: np.ndarray, note: dict[str, Any], listing: Listing, asked: Framing) -> Split:
+    def those(marks: Iterable[object]) -> list[str]:
+        return [sample.title for sample, mark in zip(listing.samples, marks, strict=True) if mark]
 
     framing, lengths, details = Framing(**note["framing"]), None, listing.details
     notes = listing.notes + mention("No events are in", those(not count for count in note["events"]))

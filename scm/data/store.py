@@ -15,14 +15,14 @@ from typing import IO, Any
 
 import numpy as np
 
-VERSION = 2
+VERSION = 3
 BLOCK_BYTES = 2**23
 _IN_MEMORY_BYTES = 2**24
 
 
 @dataclass(frozen=True)
 class FrameStream:
-    shape: tuple[int, ...]  # (N, T, 2, H, W)
+    shape: tuple[int, ...]  # (N, T, ...)
     blocks: Iterable[np.ndarray]  # consecutive samples
     note: dict[str, Any]  # complete once the blocks have been read
 

@@ -4,6 +4,7 @@ import itertools
 import math
 from contextlib import closing
 from dataclasses import asdict, dataclass
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from ifmp_brian.host.memory_maps import release_pages
 from ifmp_brian.host.progress import progress_bar
 from ifmp_brian.validation import check_choice
 from scm.brian.simulation import stream_brian2
-from scm.data import Split
+from scm.data import Framing, Split, as_split
 from scm.evaluation.agreement import Mismatch, count_mismatches, first_mismatch
 from scm.evaluation.costs import fan_out
 from scm.frameworks.norse_twin import simulate_norse
@@ -63,13 +64,17 @@ def class_numbers(classes: tuple[str, ...], split: Split) -> np.ndarray:
 
 def evaluate(
     network: SpikingNetwork,
-    split: Split,
+    split: Any,
     simulator: str = "brian2",
     backend: str = "cpp",
     reference: SpikingNetwork | None = None,
 ) -> Evaluation:
-    """Score `network`. Brian2's spikes are compared with those of `reference`, by default itself, in Norse."""
+    """Score `network`. Brian2's spikes are compared with those of `reference`, by default itself, in Norse.
+
+    `split` is a `Split`, or anything that `as_split` takes. Events are framed as the network's training data was.
+    """
     check_choice("simulator", simulator, SIMULATORS)
+    split = as_split(split, "test", framing=Framing(**network.provenance.get("framing") or {}))
     all_frames, targets = network.check_frames(split.frames), class_numbers(network.classes, split)
     samples, steps = all_frames.shape[:2]
     lengths = np.full(samples, steps) if split.lengths is None else split.lengths

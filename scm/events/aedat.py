@@ -11,7 +11,7 @@ from ifmp_brian.host.requirements import require_extra
 from scm.events.jaer import chip_named, read_jaer
 from scm.events.layout import EventLayout
 from scm.events.recording import Decoded, pack
-from scm.events.shielded import shielded
+from scm.events.shielded import shielded_stream
 
 MAGIC = b"#!AER-DAT"
 _HEADER_END = re.compile(rb"#(End Of ASCII Header|!END-HEADER)\r?\n")
@@ -24,7 +24,7 @@ _PACKET = struct.Struct("<hhiiiiii")
 _SPECIAL, _POLARITY, _TIMESTAMP_RESET = 0, 1, 1
 
 
-def read_aedat(path: Path, layout: EventLayout) -> Decoded:
+def version_of(path: Path, layout: EventLayout) -> str:
     with path.open("rb") as file:
         first = file.readline(32)
     if not (first.startswith(MAGIC) and first.endswith(b"\n")):
@@ -36,20 +36,44 @@ def read_aedat(path: Path, layout: EventLayout) -> Decoded:
         )
     if layout.camera is not None and version in ("1.0", "2.0"):
         raise ValueError(f"is AEDAT {version}, which holds one camera: drop `EventLayout.camera`")
-    if version == "4.0":
-        return _read_4(path, layout)
-    if version not in ("1.0", "2.0", "3.0", "3.1"):
+    if version not in ("1.0", "2.0", "3.0", "3.1", "4.0"):
         raise ValueError(f"is AEDAT {version!r}, and only 1.0 to 4.0 can be read")
-    data = path.read_bytes()
+    return version
+
+
+def _body_start(data: bytes, version: str) -> int:
     marked = _HEADER_END.search(data, 0, _LONGEST_HEADER)
     start = (marked or _HEADER_LINES.match(data)).end()  # type: ignore[union-attr]
     if not marked and (version == "3.1" or re.match(rb"#(?!..\0)", data[start : start + 4], re.DOTALL)):
         raise ValueError("is cut short in its header")
+    return start
+
+
+def read_aedat(path: Path, layout: EventLayout) -> Decoded:
+    if (version := version_of(path, layout)) == "4.0":
+        (whole,) = stream_4(path, layout, None)
+        return whole
+    start = _body_start(data := path.read_bytes(), version)
     read = _read_3 if version.startswith("3") else read_jaer
     events, sensor = read(data[:start].decode("latin-1").lower(), memoryview(data)[start:], version, layout)
     if version == "2.0" and CIFAR10_DVS.fullmatch(path.name):
         events["x"], events["y"] = events["y"].copy(), events["x"].copy()
     return events, sensor
+
+
+def cuts(path: Path, opening: bytes, version: str, stride: int) -> Iterator[int]:
+    """Where the events start, in a file that has this `opening`; then a record's start about every `stride` bytes."""
+    place, size = _body_start(opening, version), path.stat().st_size
+    if not version.startswith("3"):
+        yield from range(place, size, stride // 24 * 24)  # records have 6 or 8 bytes
+        return
+    yield (cut := place)
+    with path.open("rb") as file:
+        while file.seek(place) + _PACKET.size <= size:
+            if place >= cut + stride:
+                yield (cut := place)
+            _, _, each, _, _, capacity, _, _ = _PACKET.unpack(file.read(_PACKET.size))
+            place += _PACKET.size + max(each * capacity, 0)
 
 
 def _packets(body: memoryview) -> Iterator[tuple[int, int, int, np.ndarray]]:
@@ -94,23 +118,29 @@ def _read_3(header: str, body: memoryview, version: str, layout: EventLayout) ->
     return events, sensor
 
 
-def _read_4(path: Path, layout: EventLayout) -> Decoded:
+def stream_4(path: Path, layout: EventLayout, events: int | None) -> Iterator[Decoded]:
+    """An AEDAT 4 file in pieces of about so many `events`, or as one."""
     require_extra("dvs", "aedat")
     import aedat
 
-    def decode() -> tuple[list[np.ndarray], tuple[int, int]]:
+    def decode() -> Iterator[tuple[list[np.ndarray], tuple[int, int]]]:
         decoder = aedat.Decoder(str(path))
         streams = {n: stream for n, stream in decoder.id_to_stream().items() if stream["type"] == "events"}
-        camera = _choose(streams, layout)
-        parts = [packet["events"] for packet in decoder if packet["stream_id"] == camera]
-        return parts, (streams[camera]["height"], streams[camera]["width"])
+        camera, parts, count = _choose(streams, layout), [], 0
+        sensor = streams[camera]["height"], streams[camera]["width"]
+        for packet in (packet for packet in decoder if packet["stream_id"] == camera):
+            parts.append(packet["events"])
+            if (count := count + len(parts[-1])) >= (events or np.inf):
+                yield parts, sensor
+                parts, count = [], 0
+        yield parts, sensor
 
     try:
-        parts, sensor = shielded(decode)
+        for parts, sensor in shielded_stream(decode):
+            fields = ([part[name] for part in parts] or [np.zeros(0)] for name in ("x", "y", "t", "on"))
+            yield pack(*map(np.concatenate, fields)), sensor
     except RuntimeError as error:
         raise ValueError(f"is cut short or damaged: {' '.join(str(error).split())}") from error
-    fields = (np.concatenate([part[name] for part in parts] or [np.zeros(0)]) for name in ("x", "y", "t", "on"))
-    return pack(*fields), sensor
 
 
 def _choose(cameras: Collection[int], layout: EventLayout) -> int:

@@ -1,12 +1,13 @@
 """Events saved from NumPy or MATLAB: a structured array, a table, or an array for each field."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 
 from ifmp_brian.host.storage import DAMAGE
-from scm.events.columns import events_from_columns, named_columns
+from scm.events.columns import events_from_columns, named_columns, row_columns
 from scm.events.layout import EventLayout
 from scm.events.recording import EVENT, Decoded
 from scm.events.shielded import shielded
@@ -14,17 +15,23 @@ from scm.events.shielded import shielded
 _ASL_FIELDS, _ASL_SENSOR = {"x", "y", "ts", "pol"}, (180, 240)
 
 
-def read_numpy(path: Path, layout: EventLayout) -> Decoded:
+@contextmanager
+def numpy_faults() -> Iterator[None]:
     try:
+        yield
+    except DAMAGE as error:
+        raise ValueError(f"is cut short, or is no NumPy file of plain numbers: {error}") from error
+
+
+def read_numpy(path: Path, layout: EventLayout) -> Decoded:
+    with numpy_faults():
         if path.suffix.lower() == ".npy":
             # Mapped, so that a damaged header cannot claim all memory.
             arrays = {"events": np.asarray(np.lib.format.open_memmap(path, "r"))}
         else:
             with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
                 arrays = {name: np.asarray(array) for name, array in archive.items()}
-    except DAMAGE as error:
-        raise ValueError(f"is cut short, or is no NumPy file of plain numbers: {error}") from error
-    return _decode(arrays, layout)
+    return decode_arrays(arrays, layout)
 
 
 def read_mat(path: Path, layout: EventLayout) -> Decoded:
@@ -38,7 +45,7 @@ def read_mat(path: Path, layout: EventLayout) -> Decoded:
 
     with path.open("rb") as file:
         arrays = shielded(decode)
-    events, sensor = _decode(arrays, layout)
+    events, sensor = decode_arrays(arrays, layout)
     height, width = _ASL_SENSOR
     if arrays.keys() == _ASL_FIELDS and (events["y"] < height).all() and (events["x"] < width).all():
         sensor = layout.sensor or _ASL_SENSOR
@@ -46,12 +53,17 @@ def read_mat(path: Path, layout: EventLayout) -> Decoded:
     return events, sensor
 
 
-def _decode(arrays: Mapping[str, np.ndarray], layout: EventLayout) -> Decoded:
+def decode_arrays(arrays: Mapping[str, np.ndarray], layout: EventLayout) -> Decoded:
     sides = [arrays[side] for side in ("height", "width") if side in arrays and arrays[side].size == 1]
     sensor = (int(sides[0].item()), int(sides[1].item())) if len(sides) == 2 else None
-    if len(named_columns(list(arrays))) < 4:
+    listed = {name: array for name, array in arrays.items() if array.ndim and name not in ("height", "width")}
+    if row_columns(list(listed)):
+        arrays = listed
+    elif len(named_columns(list(arrays))) < 4:
         if len(arrays) != 1 and "events" not in arrays:
-            raise ValueError(f"holds the arrays {list(arrays)}, but needs t, x, y and p, or one named events")
+            raise ValueError(
+                f"holds the arrays {list(arrays)}, but needs t, x, y and p; t, x and perhaps p; or one named events"
+            )
         table = arrays.get("events", next(iter(arrays.values())))
         if table.size == 0:
             return np.empty(0, EVENT), sensor
@@ -69,9 +81,10 @@ def _decode(arrays: Mapping[str, np.ndarray], layout: EventLayout) -> Decoded:
 def _columns_of(table: np.ndarray, layout: EventLayout) -> list[np.ndarray]:
     count = len(layout.columns or "txyp")
     table = np.atleast_2d(table)
+    counts = (count,) if layout.columns or count in table.shape else (2, 3)
     if table.ndim != 2 or min(table.shape) > 2 * count:
         raise ValueError(f"holds an array of shape {table.shape}, not a table with a row for each event")
-    return list(table if table.shape[1] != count and len(table) == count else table.T)
+    return list(table if table.shape[1] not in counts and len(table) in counts else table.T)
 
 
 def _from_columns(columns: list[np.ndarray], names: list[str], layout: EventLayout) -> np.ndarray:

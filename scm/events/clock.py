@@ -8,6 +8,9 @@ _TOO_FEW = 50  # events, to show a rate or to tell a stray from the rest
 # A camera's noise alone gives more than these: events a second in all and, given a minute, from each pixel.
 _LEAST_RATE, _LEAST_PIXEL_RATE, _MINUTE = 100.0, 0.02, 60.0
 
+# Touch and sound may be far quieter, but last longer than this, in µs.
+_LEAST_ROW_RATE, _SHORTEST_ROW = 1.0, 1e5
+
 
 class OpenTimeUnit(ValueError):
     """The times could be in more than one unit. Frames of equal time or count come out the same in any."""
@@ -17,11 +20,11 @@ class OpenTimeUnit(ValueError):
         self.stand_in = stand_in  # a unit in which these times lose none of their digits
 
 
-def in_microseconds(t: np.ndarray, stated: str | None, given: str | None, pixels: int) -> np.ndarray:
+def in_microseconds(t: np.ndarray, stated: str | None, given: str | None, pixels: int, row: bool = False) -> np.ndarray:
     """A column of times. Their unit is `stated` by the file, `given` by the user, or the only possible one."""
     check_unit(stated, given)
     t = _run_on(t)
-    unit = stated or given or _only_possible_unit(t, pixels)
+    unit = stated or given or _only_possible_unit(t, pixels, row)
     if len(t) and max(-float(t.min()), float(t.max())) * MICROSECONDS[unit] >= 2**62:
         raise ValueError(f"has times up to {t.max()} {unit}, which is too large: check `EventLayout.time_unit`")
     if t.dtype.kind == "f":
@@ -36,7 +39,7 @@ def check_unit(stated: str | None, given: str | None) -> None:
         )
 
 
-def _only_possible_unit(t: np.ndarray, pixels: int) -> str:
+def _only_possible_unit(t: np.ndarray, pixels: int, row: bool) -> str:
     if len(t) == 0:
         return "us"
     spared = len(t) // 1000 + (len(t) >= _TOO_FEW)  # strays must not stretch the span
@@ -46,7 +49,9 @@ def _only_possible_unit(t: np.ndarray, pixels: int) -> str:
     def possible(unit: str) -> bool:
         """Whether a camera could have been so quiet, were the times in `unit`."""
         seconds = span * MICROSECONDS[unit] / 1e6
-        return len(t) >= seconds * max(_LEAST_RATE, _LEAST_PIXEL_RATE * pixels * (seconds > _MINUTE))
+        return len(t) >= seconds * max(
+            _LEAST_ROW_RATE if row else _LEAST_RATE, _LEAST_PIXEL_RATE * pixels * (seconds > _MINUTE)
+        )
 
     if first > 1e14:  # a date
         return "ns" if first > 1e17 else "us"
@@ -56,7 +61,7 @@ def _only_possible_unit(t: np.ndarray, pixels: int) -> str:
         # Cameras count in µs. A file is taken to as well, unless ms or ns would fit its events too.
         padded = span >= 1e6 and not (t % np.uint16(1000)).any()
         rival = possible("ms") or padded or (span > _MINUTE * 1e6 and not possible("us"))
-        if not (1e12 < first < 4e12 or (len(t) >= _TOO_FEW and rival)):
+        if not (1e12 < first < 4e12 or (rival and (row or len(t) >= _TOO_FEW)) or (row and span < _SHORTEST_ROW)):
             return "us"
     elif 1e9 < first < 4e9 or (not _on_grid(t, 1e3) and (span <= 10 or (_on_grid(t, 1e6, 0.005) and possible("s")))):
         return "s"  # a date; or too fine for ms, which would have three decimals at most
@@ -105,10 +110,11 @@ def in_time_order(events: np.ndarray) -> np.ndarray:
     return events if (times[1:] >= times[:-1]).all() else events[np.argsort(times, kind="stable")]
 
 
-def without_strays(events: np.ndarray, drop: bool) -> np.ndarray:
+def without_strays(events: np.ndarray, drop: bool, ends: tuple[bool, bool] = (True, True)) -> np.ndarray:
     """The events in order of time. A few that lie far from all others would leave most frames empty.
 
-    They are refused, unless `drop`. So is a clock that jumps back by far more than the recording lasts.
+    They are refused, unless `drop`. So is a clock that jumps back by far more than the recording lasts. `ends` says
+    whether the events hold the recording's start and its end: elsewhere, a pause is no sign of a stray.
     """
     ordered = in_time_order(events)
     if (count := len(events)) < _TOO_FEW:
@@ -120,7 +126,10 @@ def without_strays(events: np.ndarray, drop: bool) -> np.ndarray:
     descents = np.empty(0, int) if ordered is events else np.flatnonzero(np.diff(events["t"]) < 0)
     longest = bulk * (1 if 0 < len(descents) <= 2 * few else 10)
     early, late = np.flatnonzero(np.diff(t[: few + 1]) > longest), np.flatnonzero(np.diff(t[-1 - few :]) > longest)
-    start, end = early[-1] + 1 if len(early) else 0, count - few + late[0] if len(late) else count
+    start, end = (
+        early[-1] + 1 if len(early) and ends[0] else 0,
+        count - few + late[0] if len(late) and ends[1] else count,
+    )
     if end - start < count and not drop:
         raise ValueError(
             f"has {count - end + start} stray time(s), such as {t[0 if start else -1]} µs, far from its other events "

@@ -16,6 +16,7 @@ _ROLES = {
     "y": "y ys yaddr row",
     "p": "p ps pol polarity polarities on sign",
 }
+_CHANNEL = {"x": "unit units channel channels ch neuron neurons address addresses addr index id ids taxel sensor"}
 _UNITS = {
     "s": "s sec secs second seconds",
     "ms": "ms msec millis millisecond milliseconds",
@@ -56,30 +57,36 @@ def named_columns(names: Sequence[str]) -> dict[str, int]:
     return found
 
 
+def row_columns(names: Sequence[str]) -> dict[str, int]:
+    """As `named_columns`, if `names` are just those of events without a picture: a time, a channel and perhaps p."""
+    roles = [role_of(name) or _meaning(name, _CHANNEL) or "?" for name in names]
+    return {role: n for n, role in enumerate(roles)} if sorted(roles) in (["t", "x"], ["p", "t", "x"]) else {}
+
+
 def events_from_columns(
     columns: Sequence[np.ndarray], names: Sequence[str], layout: EventLayout, place: Callable[[int], str]
 ) -> np.ndarray:
     """`names` is empty if the columns have none. `place` says where in the file a row is."""
-    order = named_columns(names)
+    order = row_columns(names) or named_columns(names)
+    complete = len(order) == 4 or bool(row_columns(names))
     if layout.columns:
         if len(layout.columns) != len(columns):
             raise ValueError(f"has {len(columns)} columns, but `EventLayout.columns` lists {len(layout.columns)}")
-        named, order = order, {role: layout.columns.index(role) for role in "txyp"}
-        if len(named) == 4 and named != order:
+        named, order = order, {role: layout.columns.index(role) for role in layout.columns.replace("_", "")}
+        if complete and named != order:
             raise ValueError(
                 f"names its columns {list(names)}, but `EventLayout.columns` says {layout.columns}: leave it out"
             )
-    elif len(order) < 4:
+    elif not complete:
         order = _infer_order(columns, order)
     for role, n in order.items():
         if (misfits := _misfits(role, columns[n])).any():
             row = int(np.argmax(misfits))
             raise ValueError(f"{place(row)}, column {n + 1}: {columns[n][row]} is not {_RULES[role]}")
-    t, x, y, p = (columns[order[role]] for role in "txyp")
-    pixels = (int(x.max(initial=0)) + 1) * (int(y.max(initial=0)) + 1)
-    return pack(
-        x, y, in_microseconds(t, unit_of(names[order["t"]]) if names else None, layout.time_unit, pixels), p > 0
-    )
+    t, x, y = columns[order["t"]], columns[order["x"]], columns[order["y"]] if "y" in order else None
+    pixels = (int(x.max(initial=0)) + 1) * (1 if y is None else int(y.max(initial=0)) + 1)
+    times = in_microseconds(t, unit_of(names[order["t"]]) if names else None, layout.time_unit, pixels, row=y is None)
+    return pack(x, y, times, columns[order["p"]] > 0 if "p" in order else 1)
 
 
 def _misfits(role: str, values: np.ndarray) -> np.ndarray:
@@ -92,15 +99,18 @@ def _misfits(role: str, values: np.ndarray) -> np.ndarray:
 
 def _infer_order(columns: Sequence[np.ndarray], named: dict[str, int]) -> dict[str, int]:
     """The one order that the values allow. Unless named, y is the column after x."""
-    if len(columns) != 4:
+    roles = {2: "tx", 3: "txp", 4: "txyp"}.get(len(columns), "")
+    if not roles or not named.keys() <= set(roles):
         raise ValueError(
-            f"has {len(columns)} columns, not named t, x, y and p: pass `EventLayout.columns`, such as _txyp"
+            f"has {len(columns)} columns, not named t, x, y and p, or t, x and perhaps p for channels without a "
+            "picture: pass `EventLayout.columns`, such as _txyp"
         )
-    orders = [{role: order.index(role) for role in "txyp"} for order in permutations("txyp")]
-    orders = [o for o in orders if named.items() <= o.items() and (o["y"] == o["x"] + 1 or {"x", "y"} <= named.keys())]
+    orders = [{role: order.index(role) for role in roles} for order in permutations(roles)]
+    orders = [o for o in orders if named.items() <= o.items()]
+    orders = [o for o in orders if "y" not in o or o["y"] == o["x"] + 1 or {"x", "y"} <= named.keys()]
     if len(columns[0]) == 0 and orders:
         return orders[0]
-    faults = {(role, n): _misfits(role, values).sum() for role in "txyp" for n, values in enumerate(columns)}
+    faults = {(role, n): _misfits(role, values).sum() for role in roles for n, values in enumerate(columns)}
     costs = [sum(faults[pair] for pair in order.items()) for order in orders]
     # With a few bad values the nearest order still stands, so that the error can point at them.
     orders = [o for o, cost in zip(orders, costs, strict=True) if cost == min(costs) and cost <= len(columns[0]) / 2]
@@ -110,7 +120,8 @@ def _infer_order(columns: Sequence[np.ndarray], named: dict[str, int]) -> dict[s
             orders = [order for order in orders if columns[order["t"]] is widest] or orders
     if len(orders) != 1:
         options = (
-            " or ".join("".join(sorted(order, key=order.__getitem__)) for order in orders) or "an order such as txyp"
+            " or ".join("".join(sorted(order, key=order.__getitem__)) for order in orders)
+            or f"an order such as {roles}"
         )
         raise ValueError(f"does not show which column is which: pass `EventLayout.columns` as {options}")
     return orders[0]

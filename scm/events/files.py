@@ -1,6 +1,7 @@
 """Read a recording in whichever format it has."""
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,10 +11,11 @@ from numpy import ndarray
 from scm.events.aedat import MAGIC, read_aedat
 from scm.events.arrays import read_mat, read_numpy
 from scm.events.clock import OpenTimeUnit, check_unit, without_strays
+from scm.events.hdf5 import SUFFIXES, read_hdf5
 from scm.events.layout import MAX_SIDE, EventLayout, checked_size, size_text
 from scm.events.nmnist import read_bin
 from scm.events.prophesee import read_prophesee
-from scm.events.recording import Decoded, Recording, check_inside, without_glitches
+from scm.events.recording import Decoded, Recording, check_inside, with_all_fields, without_glitches
 from scm.events.text import read_text
 
 MAX_FILE_BYTES = 2**32
@@ -25,58 +27,75 @@ DECODERS: dict[str, Decoder] = {
     ".bin": read_bin,
     **dict.fromkeys((".npy", ".npz"), read_numpy),
     ".mat": read_mat,
+    **dict.fromkeys(SUFFIXES, read_hdf5),
     **dict.fromkeys((".csv", ".tsv", ".txt"), read_text),
 }
-_OF_COLUMNS = (read_numpy, read_mat, read_text)
+_OF_COLUMNS = (read_numpy, read_mat, read_hdf5, read_text)
 # The options that only some formats have a use for.
 _NEEDED_BY = {"columns": _OF_COLUMNS, "time_unit": _OF_COLUMNS, "camera": (read_aedat,), "addresses": (read_aedat,)}
 
 
-def _decoder(path: Path) -> Decoder:
-    if (size := path.stat().st_size) > MAX_FILE_BYTES:
-        raise ValueError(f"has {size:,} bytes, over the limit of {MAX_FILE_BYTES:,}: cut it into shorter recordings")
+def decoder_for(path: Path, layout: EventLayout) -> Decoder:
+    """The decoder of the file's format, which must have a use for each of `layout`'s options."""
     with path.open("rb") as file:
-        if file.read(len(MAGIC)) == MAGIC:  # jAER once wrote .dat
-            return read_aedat
-    if path.suffix.lower() not in DECODERS:
+        # jAER once wrote .dat
+        decode = read_aedat if file.read(len(MAGIC)) == MAGIC else DECODERS.get(path.suffix.lower())
+    if decode is None:
         raise ValueError(f"is in no format that can be read; those end in {', '.join(DECODERS)}")
-    return DECODERS[path.suffix.lower()]
-
-
-def read_recording(path: str | Path, layout: EventLayout | None = None) -> Recording:
-    """A recording's events and its sensor's size. `layout` settles what the file leaves open."""
-    path, layout = Path(path), layout or EventLayout()
-    try:
-        return _read(path, layout)
-    except ValueError as error:
-        message = f"{path}{': ' if str(error).startswith(('line ', 'event ', 'its ')) else ' '}{error}"
-        raise (
-            OpenTimeUnit(message, error.stand_in) if isinstance(error, OpenTimeUnit) else ValueError(message)
-        ) from error
-    except MemoryError:
-        raise ValueError(f"{path} does not fit in memory: cut it into shorter recordings") from None
-
-
-def _read(path: Path, layout: EventLayout) -> Recording:
-    decode = _decoder(path)
     for field, decoders in _NEEDED_BY.items():
         if decode not in decoders and (value := getattr(layout, field)) is not None:
             if field != "time_unit":
                 raise ValueError(f"is in a format that has no use for `EventLayout.{field}`: leave it out")
             check_unit("us", value)
-    decoded, stated = decode(path, layout)
-    stated, events = checked_size("its sensor", stated), decoded
+    return decode
+
+
+@contextmanager
+def named_faults(name: object) -> Iterator[None]:
+    """A decoder's messages lack their subject, which is `name`."""
+    try:
+        yield
+    except ValueError as error:
+        message = f"{name}{': ' if str(error).startswith(('line ', 'event ', 'its ', 'labels ')) else ' '}{error}"
+        raise (
+            OpenTimeUnit(message, error.stand_in) if isinstance(error, OpenTimeUnit) else ValueError(message)
+        ) from error
+    except MemoryError:
+        raise ValueError(f"{name} does not fit in memory: cut it into shorter recordings") from None
+
+
+def read_recording(path: str | Path, layout: EventLayout | None = None) -> Recording:
+    """A recording's events and its sensor's size. `layout` settles what the file leaves open."""
+    path, layout = Path(path), layout or EventLayout()
+    with named_faults(path):
+        if (size := path.stat().st_size) > MAX_FILE_BYTES:
+            raise ValueError(
+                f"has {size:,} bytes, over the limit of {MAX_FILE_BYTES:,}: cut it into shorter recordings"
+            )
+        decode = decoder_for(path, layout)
+        return as_recording(decode(path, layout), decode, layout)
+
+
+def as_recording(
+    decoded: Decoded, decode: Decoder | None, layout: EventLayout, ends: tuple[bool, bool] = (True, True)
+) -> Recording:
+    """What `decode` gave, checked and in order. `ends` says whether it has the recording's start and its end."""
+    events, stated = with_all_fields(decoded[0]), checked_size("its sensor", decoded[1])
     if stated and layout.sensor not in (None, stated):
         raise ValueError(
             f"comes from a {size_text(stated)} sensor, but `EventLayout.sensor` says otherwise: leave it out"
         )
     if stated and decode is read_prophesee:  # whose maker's decoder drops them too
         events = without_glitches(events, stated)
-    sensor = stated or layout.sensor
+    sensor, row = stated or layout.sensor, "y" not in (decoded[0].dtype.names or ())
+    if row and sensor and sensor[0] > 1:
+        raise ValueError(
+            f"has channels and no y, so its sensor is one row, such as `EventLayout.sensor=(1, {sensor[1]})`"
+        )
     check_inside(events, sensor or (MAX_SIDE, MAX_SIDE))
-    events = without_strays(events, layout.drop_strays)
+    events = without_strays(events, layout.drop_strays, ends)
     height, width = sensor or (int(events[axis].max(initial=-1)) + 1 for axis in "yx")
-    return Recording(events, width, height, stated=sensor is not None, dropped=len(decoded) - len(events))
+    return Recording(events, width, height, sensor is not None, len(decoded[0]) - len(events), row)
 
 
 def read_events(path: str | Path, layout: EventLayout | None = None) -> ndarray:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from scm.events.files import DECODERS
-from scm.events.text import holds_events, read_text
+from scm.events.text import NARROW, holds_events, read_text
 
 # Only what cannot hold events is passed over. A file of any other unknown kind may be a recording.
 _NO_EVENTS = re.compile(
@@ -36,9 +36,15 @@ def files_below(folder: Path) -> Iterator[Path]:
             yield from files_below(path)
 
 
-def sort_out(files: list[Path]) -> Found:
-    """Part the recordings from the notes and pictures that lie among them."""
+def sort_out(files: list[Path], narrow: bool = True) -> Found:
+    """Part the recordings from the notes and pictures that lie among them.
+
+    With `narrow`, text of two or three unnamed columns counts as events without a picture, unless it lies among
+    other recordings.
+    """
     verdicts = {path: _is_recording(path) for path in files}
+    narrow = narrow and True not in verdicts.values()
+    verdicts = {path: narrow if verdict == NARROW else verdict for path, verdict in verdicts.items()}
     kinds = {(path.parent, path.suffix) for path, verdict in verdicts.items() if verdict}
     found = Found([], [])
     for path, verdict in verdicts.items():
@@ -53,7 +59,7 @@ def find_recordings(folder: Path) -> Found:
     return sort_out(list(files_below(folder)))
 
 
-def _is_recording(path: Path) -> bool | None:
+def _is_recording(path: Path) -> bool | str | None:
     if _NO_EVENTS.fullmatch(path.name):
         return False
     if (decode := DECODERS.get(path.suffix.lower())) is None:

@@ -14,8 +14,8 @@ ADDRESSES = ("dvs128", "davis", "dvxplorer", "dvs640")
 class EventLayout:
     """A field that contradicts a file, or has no meaning for its format, is refused."""
 
-    columns: str | None = None  # the order of unnamed columns, such as "txyp"; "_" skips one
-    time_unit: str | None = None  # of text and NumPy files: "s", "ms", "us" or "ns"
+    columns: str | None = None  # the order of unnamed columns, such as "txyp", or "tx" for channels; "_" skips one
+    time_unit: str | None = None  # of text, NumPy and HDF5 files: "s", "ms", "us" or "ns"
     sensor: tuple[int, int] | None = None  # (height, width)
     camera: int | None = None  # the stream to read, of an AEDAT file with several
     addresses: str | None = None  # whose bit layout an AEDAT 2 file has, if it names no known chip; one of ADDRESSES
@@ -24,8 +24,11 @@ class EventLayout:
     def __post_init__(self) -> None:
         if self.columns is not None:
             letters = "".join(str(self.columns).lower().replace(",", " ").split())
-            if sorted(letters.replace("_", "")) != sorted("txyp"):
-                raise ValueError(f"columns must name each of t, x, y and p once, as in txyp, not {self.columns!r}")
+            if sorted(letters.replace("_", "")) not in map(sorted, ("txyp", "txp", "tx")):
+                raise ValueError(
+                    "columns must name each of t, x, y and p once, as in txyp, or for channels without a picture "
+                    f"t, x and perhaps p, not {self.columns!r}"
+                )
             object.__setattr__(self, "columns", letters)
         if self.time_unit is not None:
             check_choice("time_unit", self.time_unit, MICROSECONDS)

@@ -7,12 +7,12 @@ import numpy as np
 from scm.events.layout import EventLayout
 from scm.events.recording import Decoded, pack, records
 
-_RECORD = np.dtype([("x", "u1"), ("rest", ">u4")])
+RECORD = np.dtype([("x", "u1"), ("rest", ">u4")])
 _OVERFLOW_Y, _OVERFLOW_US = 240, 2**13
 
 
 def read_bin(path: Path, _: EventLayout) -> Decoded:
-    raw = records(path.read_bytes(), _RECORD)
+    raw = records(path.read_bytes(), RECORD)
     rest = raw["rest"].astype(np.uint32)
     events = pack(raw["x"], rest >> 24, rest & 0x7FFFFF, rest >> 23 & 1)
     if (marks := events["y"] == _OVERFLOW_Y).any():

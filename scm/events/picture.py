@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter
 
@@ -26,6 +27,17 @@ def plot_events(ax: Axes, events: np.ndarray, height: int, width: int) -> Axes:
     return ax
 
 
+def plot_row(ax: Axes, recording: Recording) -> Axes:
+    """The events of each channel against time, for a recording without a picture."""
+    events, span = recording.events, max(recording.duration_us, 1) / 1e6
+    bins, extent = (2 * _RATE_BINS, min(recording.width, _MOST_PIXELS)), ((0, span), (-0.5, recording.width - 0.5))
+    ax.hist2d(
+        (events["t"] - events["t"][:1]) / 1e6, events["x"], bins=bins, range=extent, cmap="Greys", norm=PowerNorm(0.5)
+    )
+    ax.set(ylabel="channel")
+    return ax
+
+
 def plot_event_rate(ax: Axes, recording: Recording) -> Axes:
     seconds = (recording.events["t"] - recording.events["t"][:1]) / 1e6
     span = max(recording.duration_us, 1) / 1e6
@@ -39,12 +51,16 @@ def plot_event_rate(ax: Axes, recording: Recording) -> Axes:
 
 
 def save_picture(recording: Recording, title: str, path: Path) -> None:
-    """Each quarter of the recording, above its event rate. A failure leaves what was at `path`."""
+    """Each quarter of the recording, or each channel, above its event rate. A failure leaves what was at `path`."""
     figure = Figure(figsize=(11, 5.5), layout="constrained")
     figure.suptitle(title, parse_math=False)
     grid, times = figure.add_gridspec(2, _PANELS, height_ratios=(3, 2)), recording.events["t"]
     edges = np.linspace(0, recording.duration_us, _PANELS + 1)
-    for n, part in enumerate(np.split(recording.events, np.searchsorted(times - times[:1], edges[1:-1]))):
+    parts = np.split(recording.events, np.searchsorted(times - times[:1], edges[1:-1]))
+    if recording.row and len(times):
+        parts = []
+        plot_row(figure.add_subplot(grid[0, :]), recording)
+    for n, part in enumerate(parts):
         ax = plot_events(figure.add_subplot(grid[0, n]), part, recording.height, recording.width)
         ax.set(title=f"{edges[n] / 1e6:.3g} to {edges[n + 1] / 1e6:.3g} s", xlabel="x", ylabel="" if n else "y")
     plot_event_rate(figure.add_subplot(grid[1, :]), recording)

@@ -14,6 +14,7 @@ from scm.events.recording import Decoded, pack, records, without_glitches
 
 # Events may begin with "%" too, but not with a line of text.
 _HEADER = re.compile(rb"(?:(?!% end\r?\n)%(?:[ -~]{3}[^\0-\x08\n]*\n|[ -~]{0,2}\r?\n(?=%)))*(?:% end\r?\n)?")
+_EVT_VERSION = re.compile(r"^% *(?:evt +|format +evt)([\d.]+)", re.MULTILINE)
 _PLUGINS = {"gen4|imx6[34]": (720, 1280), "gen3": (480, 640), "genx320": (320, 320)}
 _EVT2_TYPES = np.isin(np.arange(16), (0x0, 0x1, 0x8, 0xA, 0xE, 0xF))
 _DAT_EVENTS = (b"\x00\x08", b"\x0c\x08")  # the type and size of "2D" and of contrast events
@@ -27,12 +28,22 @@ def read_prophesee(path: Path, layout: EventLayout) -> Decoded:
         raise ValueError("is cut short or is no Prophesee recording: it has no header of lines that start with %")
     if "% end" not in header and re.fullmatch(rb"%[ -~]*", body):
         raise ValueError("is cut short in its header")
-    stated = re.search(r"^% *(?:evt +|format +evt)([\d.]+)", header, re.MULTILINE)
-    if path.suffix.lower() == ".dat" and (not stated or body[:2] in _DAT_EVENTS):
+    stated = _EVT_VERSION.search(header)
+    if _is_dat(path, header, body):
         events = _decode_dat(header, body)
     else:
         events = _decode_raw(stated[1].removesuffix(".0") if stated else None, body)
     return events, _stated_sensor(header) or (None if layout.sensor else _plugin_sensor(header, events))
+
+
+def _is_dat(path: Path, header: str, body: bytes | memoryview) -> bool:
+    return path.suffix.lower() == ".dat" and (not _EVT_VERSION.search(header) or body[:2] in _DAT_EVENTS)
+
+
+def body_start(path: Path, opening: bytes) -> int:
+    """Where the first record is, in a file that starts with `opening`."""
+    start = _HEADER.match(opening).end()  # type: ignore[union-attr]
+    return start + len(_DAT_EVENTS[0]) * _is_dat(path, opening[:start].decode("latin-1").lower(), opening[start:])
 
 
 def _stated_sensor(header: str) -> tuple[int, int] | None:

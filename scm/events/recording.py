@@ -8,8 +8,10 @@ from numpy.typing import ArrayLike
 from scm.events.layout import size_text
 
 EVENT = np.dtype([("x", np.int64), ("y", np.int64), ("t", np.int64), ("p", np.int64)])
+_ROW_EVENT = np.dtype([("x", np.int64), ("t", np.int64), ("p", np.int64)])
 
-# A decoder's result: the events in the file's order, and the sensor's (height, width) if the file states it.
+# A decoder's result: the events in the file's order, without y if they come from one row of channels,
+# and the sensor's (height, width) if the file states it.
 Decoded = tuple[np.ndarray, tuple[int, int] | None]
 
 
@@ -20,16 +22,35 @@ class Recording:
     height: int
     stated: bool  # whether the size is the sensor's own, and not merely what the events need
     dropped: int = 0  # events left out: stray times, and those that a camera placed beyond its own sensor
+    row: bool = False  # whether it has channels and no picture. Then y is 0, and events without a polarity are ON
+
+    @property
+    def polar(self) -> bool:
+        """Whether its frames need a channel for OFF events."""
+        return not (self.row and self.events["p"].all())
 
     @property
     def duration_us(self) -> int:
         return int(self.events["t"][-1] - self.events["t"][0]) if len(self.events) else 0
 
 
-def pack(x: ArrayLike, y: ArrayLike, t: ArrayLike, p: ArrayLike) -> np.ndarray:
-    events = np.empty(np.shape(t), EVENT)
-    events["x"], events["y"], events["t"], events["p"] = x, y, t, p
+def pack(x: ArrayLike, y: ArrayLike | None, t: ArrayLike, p: ArrayLike) -> np.ndarray:
+    events = np.empty(np.shape(t), _ROW_EVENT if y is None else EVENT)
+    events["x"], events["t"], events["p"] = x, t, p
+    if y is not None:
+        events["y"] = y
     return events
+
+
+def with_all_fields(events: np.ndarray) -> np.ndarray:
+    """Events of one row get a y of 0 and, if they have no polarity, are ON."""
+    if "y" in (names := events.dtype.names or ()) or not {"t", "x"} <= set(names):
+        return events
+    full = np.zeros(
+        events.shape, [("x", events.dtype["x"]), ("y", np.int64), ("t", events.dtype["t"]), ("p", np.int64)]
+    )
+    full["x"], full["t"], full["p"] = events["x"], events["t"], events["p"] if "p" in names else 1
+    return full
 
 
 def records(data: bytes | memoryview, dtype: np.dtype) -> np.ndarray:

@@ -5,7 +5,7 @@ import os
 import pickle
 import signal
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 Result = TypeVar("Result")
@@ -13,8 +13,15 @@ Result = TypeVar("Result")
 
 def shielded(decode: Callable[[], Result]) -> Result:
     """The result of `decode()`, or its exception, or a ValueError if it crashes. Import its modules first."""
+    (result,) = shielded_stream(lambda: [decode()])
+    return result
+
+
+def shielded_stream(decode: Callable[[], Iterable[Result]]) -> Iterator[Result]:
+    """As `shielded`, for several results. The child waits until each is taken."""
     if not hasattr(os, "fork"):
-        return decode()
+        yield from decode()
+        return
     reading, writing = os.pipe()
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", DeprecationWarning)  # about other threads' locks, which a decoder never takes
@@ -24,27 +31,29 @@ def shielded(decode: Callable[[], Result]) -> Result:
     os.close(writing)
     try:
         with os.fdopen(reading, "rb") as pipe:
-            result, error = pickle.load(pipe)  # what `_answer` wrote, and never the file's own bytes
+            while isinstance(item := pickle.load(pipe), list):  # what `_answer` wrote, and never the file's own bytes
+                yield item.pop()
     except (EOFError, pickle.UnpicklingError):
         raise ValueError("is damaged: its decoder crashed") from None
     finally:
         os.kill(child, signal.SIGKILL)
         os.waitpid(child, 0)
-    if error:
-        raise error
-    return result
+    if item:
+        raise item
 
 
-def _answer(decode: Callable[[], object], reading: int, writing: int) -> None:
+def _answer(decode: Callable[[], Iterable[object]], reading: int, writing: int) -> None:
+    """Write each result as a list of one, and then the exception or None."""
     try:
         os.close(reading)
         faulthandler.disable()
         os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
-        try:
-            outcome: tuple[object, Exception | None] = decode(), None
-        except Exception as error:
-            outcome = None, error
         with os.fdopen(writing, "wb") as pipe:
-            pickle.dump(outcome, pipe)
+            try:
+                for result in decode():
+                    pickle.dump([result], pipe)
+                pickle.dump(None, pipe)
+            except Exception as error:
+                pickle.dump(error, pipe)
     finally:
         os._exit(0)

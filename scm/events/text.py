@@ -14,7 +14,7 @@ import numpy as np
 from ifmp_brian.tables.dialect import DELIMITERS, cell_reader, open_text
 from ifmp_brian.tables.numerals import NumberError, looks_numeric, parse_numbers
 from scm.events.clock import check_unit
-from scm.events.columns import events_from_columns, named_columns, role_of, unit_of
+from scm.events.columns import events_from_columns, named_columns, role_of, row_columns, unit_of
 from scm.events.layout import EventLayout
 from scm.events.recording import EVENT, Decoded
 
@@ -22,6 +22,7 @@ _DELIMITERS = (*DELIMITERS, " ")
 _COMMENT = re.compile(r"\s*(%|//|```|#(?!([A-Z][A-Z/0]+[!?]?|#+)[,;\t]))")  # a spreadsheet's #N/A starts no comment
 _POLARITIES = {"true": "1", "on": "1", "false": "0", "off": "0"}
 _HEADER_WITHIN = 100
+NARROW = "narrow"
 # "240 180" heads the files of E2VID, and "%geometry:1280,720" those of Metavision.
 _SIZE_LINE = re.compile(r"(?:%\s*geometry[: ]+)?([1-9]\d*)[ ,;x\t]+([1-9]\d*)[,;\t]*")
 # A column as a sentence lists it: "time (float s)", "timestamp in ms", "x coordinate".
@@ -41,6 +42,7 @@ class _Head:
     first: int = 0  # the line of the first event, from 1; 0 if there is none
     delimiter: str = ","
     titled: bool = False
+    narrow: int | None = None  # the number of columns, if it is 2 or 3
     remarks: list[str] = field(default_factory=list)  # comments and titles
     unit: str | None = None  # of time, from a remark such as "timestamps are in ms"
 
@@ -66,11 +68,12 @@ def _cells(line: str, delimiter: str) -> list[str]:
 
 
 def _read_head(path: Path) -> _Head:
-    head = _Head([])
-    for number, line in islice(_lines(path), _HEADER_WITHIN):
+    head, lines = _Head([]), list(islice(_lines(path), _HEADER_WITHIN))
+    narrow = head.narrow = _narrow_width([line for _, line in lines])
+    for number, line in lines:
         bare = line.strip(" ").lstrip("#%/ ")
         rows = {delimiter: _cells(bare, delimiter) for delimiter in _DELIMITERS}
-        if size := _SIZE_LINE.fullmatch(line.strip()):
+        if (size := _SIZE_LINE.fullmatch(line.strip())) and (narrow != 2 or _COMMENT.match(line)):
             if not head.names:
                 head.sensor = int(size[2]), int(size[1])
                 continue
@@ -87,15 +90,22 @@ def _read_head(path: Path) -> _Head:
             head.names = [f"{name} {unit}".strip() for name, unit in zip_longest(head.names, units, fillvalue="")]
             continue
         numbers = {delimiter: sum(map(looks_numeric, row)) for delimiter, row in rows.items()}
-        delimiter = max(_DELIMITERS, key=lambda d: (min(numbers[d], 3), numbers[d] - len(rows[d])))
+        delimiter = max(_DELIMITERS, key=lambda d: (min(numbers[d], narrow or 3), numbers[d] - len(rows[d])))
         # A damaged first event must not pass for a title.
-        if head.names or numbers[delimiter] >= max(3, 0.7 * len(rows[delimiter])):
+        if head.names or numbers[delimiter] >= max(narrow or 3, 0.7 * len(rows[delimiter])):
             head.first, head.delimiter = number, delimiter
             head.names, head.unit = _names(head, len(rows[delimiter])), _remarked_unit(head.remarks)
             break
         head.titled = True
         head.remarks.append(bare)
     return head
+
+
+def _narrow_width(lines: list[str]) -> int | None:
+    """2 or 3, if a file's first lines end in so many numbers, and no more: events without a picture."""
+    rows = [[_cells(line, delimiter) for delimiter in _DELIMITERS] for line in lines[-9:] if not _COMMENT.match(line)]
+    widths = [max((len(row) for row in ways if all(map(looks_numeric, row))), default=0) for ways in rows]
+    return widths[-1] if len(widths) > 1 and max(widths) == widths[-1] in (2, 3) else None
 
 
 def _names(head: _Head, width: int) -> list[str]:
@@ -116,16 +126,21 @@ def _listed_in(remark: str, width: int) -> list[str]:
     if width == 4 and (match := _LISTING.search(remark)) and len(set(map(role_of, match.groups()))) == 4:
         return list(match.groups())
     plain = re.sub(r"\([^)]*\)", lambda aside: aside[0].replace(",", " "), remark)
-    rows = (_cells(text, delimiter) for text in (plain.partition(":")[2], plain) for delimiter in _DELIMITERS)
+    rows = [_cells(text, delimiter) for text in (plain.partition(":")[2], plain) for delimiter in _DELIMITERS]
+    if width < 4:
+        return next((row for row in rows if len(row) == width and row_columns(row)), [])
     return next((row for row in rows if len(row) == width and len(named_columns(row)) >= 3 + (width > 4)), [])
 
 
 def _is_header(cells: list[str]) -> bool:
-    return len(cells) >= 4 and len(named_columns(cells)) >= (2 if len(cells) == 4 else 4)
+    return bool(row_columns(cells)) or (len(cells) >= 4 and len(named_columns(cells)) >= (2 if len(cells) == 4 else 4))
 
 
-def holds_events(path: Path) -> bool | None:
-    """Whether a text file is a recording, if a damaged one, and not someone's notes. None if it is blank."""
+def holds_events(path: Path) -> bool | str | None:
+    """Whether a text file is a recording, if a damaged one, and not someone's notes.
+
+    None if it is blank, and `NARROW` for two or three unnamed columns of numbers, which may be either.
+    """
     try:
         head = _read_head(path)
     except ValueError:
@@ -133,7 +148,7 @@ def holds_events(path: Path) -> bool | None:
         with path.open("rb") as file:
             return re.search(rb"(?m)^(-?[\d.]+[ ,;\t]+){3}-?\d", file.read(2**14).replace(b"\0", b"")) is not None
     if head.first and not head.names:
-        return len(_cells(next(_lines(path, head.first))[1], head.delimiter)) >= 4
+        return len(_cells(next(_lines(path, head.first))[1], head.delimiter)) >= 4 or NARROW
     return bool(head.names) if head.names or head.titled else None
 
 
@@ -144,7 +159,7 @@ def read_text(path: Path, layout: EventLayout) -> Decoded:
             raise ValueError(f"has no line of t, x, y and p among its first {_HEADER_WITHIN}, in UTF-8 text")
         return np.empty(0, EVENT), head.sensor
     width, names = len(_cells(next(_lines(path, head.first))[1], head.delimiter)), head.names
-    width = len(names) or max(width, 4)
+    width = len(names) or head.narrow or max(width, 4)
     used = sorted(order.values()) if len(order := named_columns(names)) == 4 else list(range(width))
     table = _parse_plain(path, head, width)
     columns = list((_parse_any(path, head, width, used) if table is None else table).T)
@@ -157,6 +172,15 @@ def read_text(path: Path, layout: EventLayout) -> Decoded:
     _check_times(path, events["t"])
     faery = re.search(r"x@(\d+) y@(\d+)", " ".join(names))
     return events, (int(faery[2]), int(faery[1])) if faery else head.sensor
+
+
+def cuts(path: Path, stride: int) -> Iterator[int]:
+    """Where the events start, and then a line's start about every `stride` bytes."""
+    first = _read_head(path).first
+    with path.open(encoding="latin-1", newline="") as file:  # in which a character is a byte
+        yield (place := sum(map(len, islice(iter(file.readline, ""), max(first - 1, 0)))))
+        while (passed := len(file.read(stride)) + len(file.readline())) > stride:
+            yield (place := place + passed)
 
 
 def _parse_plain(path: Path, head: _Head, width: int) -> np.ndarray | None:

@@ -4,10 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from scm.frameworks.parametric_lif import ParametricLIF
+from scm.frameworks.parametric_lif import ParametricAdLIF, ParametricLIF
 from scm.frameworks.torch_imports import Tensor, nn, norse, torch
 from scm.network.graph import per_neuron
 from scm.network.layers import Shape
+from scm.network.neurons import AdLIF
 
 _modules, _resets = norse.module, norse.functional.reset
 _KNOWN = {
@@ -23,10 +24,15 @@ def array(value: Any) -> np.ndarray:
 
 
 def neuron_settings(cell: nn.Module, shape: Shape) -> dict[str, Any]:
-    """For neurons of `shape`. `gain`, if there, scales their input."""
+    """For neurons of `shape`. `gain`, if there, scales their input, and `kind` takes the rest as its constants."""
+    if isinstance(cell, ParametricAdLIF):
+        decay, slow_decay, coupling = (per_neuron(row, shape) for row in array(cell.constants))
+        leak, slow_leak = 1 - decay, 1 - slow_decay
+        constants = {"leak": leak, "adaptation_leak": slow_leak, "coupling": coupling / (leak * slow_leak)}
+        return {"kind": AdLIF, "gain": 1 / leak, **constants}
     if isinstance(cell, ParametricLIF):
-        leak = 1 - cell.decay.item()
-        return {"leak": per_neuron(leak, shape), "threshold": per_neuron(1, shape), "gain": 1 / leak}
+        leak = 1 - per_neuron(array(cell.decay), shape)
+        return {"leak": leak, "threshold": per_neuron(1, shape), "gain": 1 / leak}
     if type(cell) not in _KNOWN:
         raise ValueError("only IF, LIF and leaky-integrator neurons are supported")
     p: Any = cell.p

@@ -1,35 +1,87 @@
-"""The paper's neuron, with a fixed or a learned time constant."""
+"""Neurons whose time constants are learned: the paper's, and an adaptive one."""
+
+from collections.abc import Iterator
 
 from scm.frameworks.surrogates import piecewise_leaky_relu, spike
 from scm.frameworks.torch_imports import Tensor, nn, norse, torch
 
-_box = norse.functional.leaky_integrator_box
+_box, _reset = norse.functional.leaky_integrator_box, norse.functional.reset
+_LARGEST_LOGIT = 9.0  # a time constant of 8,100 steps; nearer 1, float32 loses the leak
+
+
+def _leaky_step(membrane: Tensor, current: Tensor, decay: Tensor) -> Tensor:
+    """`decay * membrane + current`, as Norse takes it."""
+    parameters = _box.LIBoxParameters(tau_mem_inv=1 - decay, v_leak=decay.new_zeros(()))
+    return _box.li_box_feed_forward_step(current / (1 - decay), _box.LIBoxState(membrane), parameters, dt=1.0)[0]
+
+
+def _logit(share: Tensor | float, learn: bool = True) -> nn.Parameter:
+    return nn.Parameter(torch.as_tensor(share).logit(), requires_grad=learn)
+
+
+def _share(logit: Tensor) -> Tensor:
+    return torch.sigmoid(logit.clamp(max=_LARGEST_LOGIT))
 
 
 class ParametricLIF(nn.Module):
-    """The SCM paper's Eq. 1 and 2, for input x of shape (T, N, ...):
+    """The SCM paper's Eq. 1 and 2, for input x of shape (T, N, channels, ...):
 
         u[t] = τ u[t-1] (1 - o[t-1]) + x[t];    o[t] = u[t] > 1;    τ = sigmoid(decay_logit)
 
-    This is Norse's `LIFBoxCell` with `dt * tau_mem_inv = 1 - τ`, given `x / (1 - τ)`. τ starts at 1/2, and stays
-    there unless `learn`.
+    This is Norse's `LIFBoxCell` with `dt * tau_mem_inv = 1 - τ`, given `x / (1 - τ)`. τ starts at `decay`, one number
+    or one for each channel, and stays there unless `learn`.
     """
 
-    def __init__(self, learn: bool = True) -> None:
+    def __init__(self, learn: bool = True, decay: Tensor | float = 0.5) -> None:
         super().__init__()
-        self.decay_logit = nn.Parameter(torch.zeros(()), requires_grad=learn)
+        self.decay_logit = _logit(decay, learn)
         self.surrogate = piecewise_leaky_relu()
 
     @property
     def decay(self) -> Tensor:
-        return torch.sigmoid(self.decay_logit)
+        return _share(self.decay_logit)
+
+    @property
+    def constants(self) -> Tensor:
+        """A row for each constant, with one value or one for each channel."""
+        return self.decay.reshape(1, -1)
 
     def forward(self, x: Tensor) -> Tensor:
-        leak = 1 - self.decay
-        zero, trains = leak.new_zeros(()), []
-        membrane, parameters = zero, _box.LIBoxParameters(tau_mem_inv=leak, v_leak=zero)
-        for current in x.to(leak.dtype) / leak:
-            membrane, _ = _box.li_box_feed_forward_step(current, _box.LIBoxState(membrane), parameters, dt=1.0)
-            trains.append(spike(membrane - 1, self.surrogate))
-            membrane = norse.functional.reset.reset_value(trains[-1], membrane, zero, zero + 1)
-        return torch.stack(trains)
+        constants = self.constants
+        by_channel = constants.reshape(len(constants), -1, *[1] * (x.ndim - 3))
+        return torch.stack(list(self._fire(x.to(constants.dtype), *by_channel)))
+
+    def _fire(self, x: Tensor, *constants: Tensor) -> Iterator[Tensor]:
+        (decay,) = constants
+        membrane = zero = x.new_zeros(())
+        for current in x:
+            membrane = _leaky_step(membrane, current, decay)
+            yield (spikes := spike(membrane - 1, self.surrogate))
+            membrane = _reset.reset_value(spikes, membrane, zero, zero + 1)
+
+
+class ParametricAdLIF(ParametricLIF):
+    """A neuron with an adaptation current w that follows its membrane, and so lets it resonate:
+
+        r = u[t-1] - o[t-1];    w[t] = β w[t-1] + a r;    u[t] = τ r + x[t] - w[t];    o[t] = u[t] > 1
+
+    τ, β and a start at `decay`, `adaptation_decay` and `coupling`, one for each channel, and are learned within 0 and
+    1. Since u takes the new w, it is stable for all of these.
+    """
+
+    def __init__(self, decay: Tensor, adaptation_decay: Tensor, coupling: Tensor) -> None:
+        super().__init__(decay=decay)
+        self.adaptation_logit, self.coupling_logit = _logit(adaptation_decay), _logit(coupling)
+
+    @property
+    def constants(self) -> Tensor:
+        return _share(torch.stack((self.decay_logit, self.adaptation_logit, self.coupling_logit)))
+
+    def _fire(self, x: Tensor, *constants: Tensor) -> Iterator[Tensor]:
+        decay, adaptation_decay, coupling = constants
+        membrane = adaptation = zero = x.new_zeros(())
+        for current in x:
+            adaptation = _leaky_step(adaptation, coupling * membrane, adaptation_decay)
+            membrane = _leaky_step(membrane, current - adaptation, decay)
+            yield (spikes := spike(membrane - 1, self.surrogate))
+            membrane = _reset.reset_subtract(spikes, membrane, zero, zero + 1)

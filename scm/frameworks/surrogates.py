@@ -24,6 +24,11 @@ def piecewise_leaky_relu(w: float = 1.0, c: float = 0.01) -> Surrogate:
     return Surrogate(w, 1 / (2 * w), 0.0, c)
 
 
+def tanh_slope() -> Surrogate:
+    """The slope of `tanh(2 d) / 2`, which all but ends 1 from the threshold."""
+    return Surrogate(1.0, 1.0, 2.0, 0.0)
+
+
 def differentiable_spike(b: float) -> Surrogate:
     """The slope of Li et al.'s `tanh(b d) / (2 tanh(b / 2)) + 1/2`, which rises from 0 to 1 over |d| ≤ 1/2."""
     return Surrogate(0.5, b / (2 * math.tanh(b / 2)), b, 0.0)

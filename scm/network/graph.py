@@ -15,7 +15,8 @@ class Node:
 
     input, sum, delay: none.                  reshape: none; the values keep their order.
     convolve: `connection`, `divisor`.        scale: `gain`, `shift`.
-    neurons: arguments of `Layer`.            membrane, total (over time): noted in tracing, but no layer can read them.
+    neurons: arguments of `Layer`, or a `kind` of `Neuron` and its constants.
+    membrane, total (over time): noted in tracing, but no layer can read them.
     """
 
     kind: str

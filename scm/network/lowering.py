@@ -109,7 +109,8 @@ class _Lowering:
             return replace(value, gain=gain * value.gain, bias=bias)
         if node.kind == "neurons":
             settings = {
-                k: v if v is None else _rearranged(v, node.shape, value.shape) for k, v in node.settings.items()
+                k: _rearranged(v, node.shape, value.shape) if isinstance(v, np.ndarray) else v
+                for k, v in node.settings.items()
             }
             return self._plan(node, settings, value)
         if node.kind in ("membrane", "total"):
@@ -141,9 +142,11 @@ class _Lowering:
             for term in value.terms
         ]
         first, *also = sorted(connections, key=lambda connection: connection.delayed)
-        arguments: dict[str, Any] = {"gain": value.gain, "bias": value.bias, "divisor": value.divisor, **settings}
+        arguments: dict[str, Any] = {"gain": value.gain, "bias": value.bias, "divisor": value.divisor}
         try:
-            return Layer(**vars(first), **arguments, also=tuple(also), name=name)
+            if "kind" in settings:
+                settings = {"neuron": settings["kind"](**{k: v for k, v in settings.items() if k != "kind"})}
+            return Layer(**vars(first), **arguments | settings, also=tuple(also), name=name)
         except ValueError as error:
             raise ValueError(f"{name} cannot be imported: {error}") from error
 

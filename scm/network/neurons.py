@@ -90,7 +90,10 @@ class Neuron:
         return self.dynamics.step(drive, state, self.constants, dt)
 
     def as_nir(self, gain: np.ndarray, dt: float) -> NirNode:
-        raise ValueError("it has no node for neurons with equations of their own")
+        raise ValueError(
+            "it has no node for adaptive neurons, or others with equations of their own. "
+            "scm train --neuron hlif gives a network without them"
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -241,6 +244,28 @@ class LIF(Firing, LI):
 @dataclass(frozen=True, eq=False)
 class CubaLIF(Firing, CubaLI):
     """Current-based LIF: Norse's `LIFCell`."""
+
+
+@dataclass(frozen=True, eq=False)
+class AdLIF(Neuron):
+    """A leaky neuron with an adaptation current, which settles at `coupling * v` and is taken from the drive.
+
+    `leak` and `adaptation_leak` are dt / tau. The membrane takes the step's new current, which keeps even a fast
+    resonance stable. A spike subtracts `v_th`.
+    """
+
+    leak: Any = 0.1
+    adaptation_leak: Any = 0.1
+    coupling: Any = 1.0
+    v_th: Any = 1.0
+
+    equations = """
+        dv/dt = leak * (drive - v) / dt : 1
+        dadaptation/dt = adaptation_leak * (coupling * v - adaptation) / dt : 1
+    """
+    update = "v -= leak * adaptation"
+    threshold = "v > v_th"
+    reset = "v -= v_th"
 
 
 KINDS: dict[str, Any] = {kind.__name__: kind for kind in (Relay, Integrator, LI, CubaLI, IF, LIF, CubaLIF)}

@@ -9,13 +9,10 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.svm import LinearSVC
 
 from scm.scores import Scores
-from scm.training.pipeline import fit_readout, score_by_step
+from scm.training.readouts import Labelled, Weights, fit_readouts, score_by_step
 from scm.training.team import Team
 
-Labelled = tuple[np.ndarray, np.ndarray]  # (N, T, d) features and (N,) class numbers
-Weights = tuple[np.ndarray, np.ndarray]  # coef and intercept
-
-READOUTS = ("baseline", "baseline, best threshold", "SCM", "ridge", "linear SVM")
+READOUTS = ("baseline", "baseline, best threshold", "SCM", "refined", "ridge", "linear SVM")
 _PEER_VALUES = 2**27  # scikit-learn holds its input in memory, so beyond this it gets evenly spread samples
 _STRENGTHS = (0.01, 1.0, 100.0)  # of ridge's penalty; the SVM's C is 0.01 over each
 
@@ -26,19 +23,20 @@ def compare_readouts(
     """The test scores of `READOUTS`. In a team, each process passes its share; the peers learn from the first's."""
 
     def scores(data: Labelled, weights: Weights) -> Scores:
-        return score_by_step(*data, *weights, team)[-1]
+        return score_by_step(data, weights, team)[-1]
 
     def best(candidates: Iterator[Weights]) -> Weights:
         shared = team.gather(list(candidates) if team.rank == 0 else None)[0]
         return max(shared, key=lambda weights: scores(held_out, weights).spike_accuracy)
 
-    scm, _ = fit_readout(seen, held_out, team)
+    ours = fit_readouts(head, seen, held_out, team).weights
     ridges = (RidgeClassifier(100 * strength) for strength in _STRENGTHS)
     machines = (LinearSVC(C=0.01 / strength, dual=False, tol=1e-3, max_iter=100) for strength in _STRENGTHS)
     found = (
         head,
-        best(_thresholds(head, held_out[0])),
-        (scm.coef_, scm.intercept_),
+        best(_thresholds(head, held_out.features)),
+        ours["scm"],
+        ours["refined"],
         *(best(_fitted(peer, seen, len(head[1])) for peer in peers) for peers in (ridges, machines)),
     )
     return {name: scores(test, weights) for name, weights in zip(READOUTS, found, strict=True)}
@@ -55,10 +53,10 @@ def _thresholds(head: Weights, features: np.ndarray) -> Iterator[Weights]:
 
 def _fitted(peer: RidgeClassifier | LinearSVC, seen: Labelled, classes: int) -> Weights:
     """A linear classifier of single steps, as SCM is, which spikes where it says yes."""
-    features, targets = (values[:: seen[0].size // _PEER_VALUES + 1] for values in seen)
+    features, targets, lengths = (values[:: seen.features.size // _PEER_VALUES + 1] for values in seen)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # validation judges the result
-        peer.fit(features.reshape(-1, features.shape[2]).astype(float), np.repeat(targets, features.shape[1]))
+        peer.fit(features[np.arange(features.shape[1]) < lengths[:, None]].astype(float), np.repeat(targets, lengths))
     coef, intercept = np.zeros((classes, features.shape[2])), np.full(classes, -1.0)
     signs = np.array([-1, 1] if len(peer.classes_) == 2 else [1])
     coef[peer.classes_], intercept[peer.classes_] = signs[:, None] * peer.coef_, signs * peer.intercept_

@@ -11,10 +11,12 @@ from ifmp_brian.host.storage import replacing
 from ifmp_brian.validation import check_count
 from scm.data import Split
 from scm.evaluation.scoring import class_numbers
-from scm.protocol.readouts import compare_readouts
+from scm.protocol.readouts import READOUTS, compare_readouts
 from scm.run_folder import SCORES_FILE, SCORES_KIND
 from scm.scores import Scores
+from scm.training.defaults import settings_for
 from scm.training.identity import hash_of
+from scm.training.readouts import Labelled
 from scm.training.recipe import Recipe
 from scm.training.team import Team, assemble
 from scm.training.trained import TrainedBackbone, hold_out, number_classes, train_backbone
@@ -38,7 +40,10 @@ def protocol_backbone(
     pretrained: bool = False,
 ) -> TrainedBackbone:
     """The protocol's run for the recipe's seed, method and loss. It is read from `folder` if it has finished."""
-    root, start = Path(folder, f"seed{recipe.seed}"), STARTS[recipe.method, recipe.loss]
+    recipe = recipe.filled({"method": "surrogate", "loss": "tet"})
+    if (key := (str(recipe.method), str(recipe.loss))) not in STARTS:
+        raise ValueError(f"the protocol has no run of the method {recipe.method} with the loss {recipe.loss}")
+    root, start = Path(folder, f"seed{recipe.seed}"), STARTS[key]
     earlier = root / f"surrogate-{start}" if start else root / "images" if pretrained else None
     here = root / f"{recipe.method}-{recipe.loss}"
     return train_backbone(split, recipe, start_from=earlier, folder=here, force=force, team=team)
@@ -66,7 +71,10 @@ def run_protocol(
             raise ValueError("the protocol chooses on validation data, and has none: raise `Recipe.validation`")
         for seed in range(recipe.seed, recipe.seed + runs):
             if images:
-                pretraining = replace(recipe, seed=seed, loss="ce", method="surrogate", validation=0)
+                # What the recipe leaves open must suit the events, which take these weights over.
+                pretraining = replace(recipe, seed=seed, loss="ce", method="surrogate", validation=0).filled(
+                    settings_for(split.frames, np.arange(len(targets)), own_backbone=False)
+                )
                 train_backbone(
                     images, pretraining, folder=Path(folder, f"seed{seed}", "images"), force=force, team=team
                 )
@@ -85,11 +93,11 @@ def _scored(trained: TrainedBackbone, test: Split, folder: Path, team: Team) -> 
     path, targets = folder / SCORES_FILE, class_numbers(trained.classes, test)
     stamp = {"kind": _KIND, "version": _VERSION, "of": hash_of(trained.head[0], targets, test.frames)}
     stored = team.gather(json.loads(path.read_text()) if path.exists() else {})[0]
-    if stamp.items() <= stored.items():
+    if stamp.items() <= stored.items() and stored["scores"].keys() == set(READOUTS):
         return {name: Scores(**values) for name, values in stored["scores"].items()}
     parts = team.share(trained.training), team.share(trained.validation), team.share(np.arange(len(targets)))
-    sources = (trained.split.frames, trained.targets), (trained.split.frames, trained.targets), (test.frames, targets)
-    seen, held_out, tested = ((trained.features(x, part), y[part]) for (x, y), part in zip(sources, parts, strict=True))
+    sources = (trained.split, trained.targets), (trained.split, trained.targets), (test, targets)
+    seen, held_out, tested = (Labelled.of(trained, *source, part) for source, part in zip(sources, parts, strict=True))
     scores = compare_readouts(trained.head, seen, held_out, tested, team)
     if team.rank == 0:
         facts = {"settings": asdict(trained.recipe), "training_data": trained.split.details, "test_data": test.details}

@@ -1,4 +1,4 @@
-"""The SCM readout as a scikit-learn estimator over (N, T, d) features."""
+"""The SCM readout and its refinement, as scikit-learn estimators over (N, T, d) features."""
 
 from functools import partial
 from typing import Any, Self
@@ -7,7 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
-from scm.readout.features import as_numpy, checked, pieces
+from ifmp_brian.host.tensors import as_numpy
+from ifmp_brian.validation import check_number
+from scm.readout.features import checked, pieces
+from scm.readout.refinement import ALPHA, MARGIN, refine
 from scm.readout.samples import Samples, Shards
 from scm.readout.solver import History, solve
 from scm.readout.sweep import sweep
@@ -36,8 +39,10 @@ class SCMClassifier(ClassifierMixin, BaseEstimator):
         return self.fit_shards([(features, y)], distributed=distributed)
 
     def fit_shards(self, shards: Shards, *, distributed: bool = False) -> Self:
-        """Fit to (features, labels) pairs, one in memory at a time. `shards` is iterated once for each update."""
-        samples = Samples.survey(shards, distributed)
+        """Fit to (features, labels) pairs, one in memory at a time. `shards` is iterated once for each pass."""
+        return self._fit(Samples.survey(shards, distributed))
+
+    def _fit(self, samples: Samples) -> Self:
         return self._adopt(samples.classes, *solve(samples, [self.gamma], self.rho, self.beta, self.max_iter))
 
     def respond(self, features: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -72,4 +77,33 @@ class SCMClassifier(ClassifierMixin, BaseEstimator):
         self.classes_, self.history_ = classes, history
         self.n_iter_, _, self.n_features_in_ = history.coef.shape
         self.coef_, self.intercept_ = history.coef[-1].copy(), history.intercept[-1].copy()
+        return self
+
+
+class RefinedSCMClassifier(SCMClassifier):
+    """The same neurons, moved on from the paper's result until the right one leads in spike counts.
+
+    `margin` is the lead that it strives for, in spikes a step, and `alpha` weighs the size of the weights against
+    that. `history_` is of the paper's updates, and `loss_curve_` of the passes that follow.
+    """
+
+    def __init__(
+        self,
+        gamma: float = 0.01,
+        rho: float = 1.0,
+        beta: float = 0.01,
+        max_iter: int = 10,
+        margin: float = MARGIN,
+        alpha: float = ALPHA,
+    ) -> None:
+        super().__init__(gamma, rho, beta, max_iter)
+        self.margin = margin
+        self.alpha = alpha
+
+    def _fit(self, samples: Samples) -> Self:
+        check_number("margin", self.margin, zero=True)
+        check_number("alpha", self.alpha, zero=True)
+        start = super()._fit(samples).history_
+        refined = refine(samples, start.coef[-1], start.intercept[-1], self.margin, self.alpha)
+        self.coef_, self.intercept_, self.loss_curve_ = refined
         return self

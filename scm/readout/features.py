@@ -1,25 +1,16 @@
 """Features from any framework, checked and read a piece at a time."""
 
-import sys
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from ifmp_brian.host.memory_maps import release_pages
+from ifmp_brian.host.tensors import as_numpy
 from ifmp_brian.validation import check_count
 
 MAX_FEATURES = 16_384
 _BYTES_AT_ONCE = 2**26
-
-
-def as_numpy(values: Any) -> np.ndarray:
-    """`values` as an array. A torch tensor may be on any device, need gradients, or have a type that NumPy lacks."""
-    torch = sys.modules.get("torch")
-    if torch is not None and isinstance(values, torch.Tensor):
-        narrow = values.is_floating_point() and values.element_size() < 4
-        return (values.detach().float() if narrow else values).numpy(force=True)
-    return np.asarray(values)
 
 
 def checked(features: Any, width: int | None) -> Any:

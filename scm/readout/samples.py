@@ -7,7 +7,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils.multiclass import unique_labels
 
-from scm.readout.features import as_numpy, checked, pieces
+from ifmp_brian.host.tensors import as_numpy
+from scm.readout.features import checked, pieces
 from scm.readout.ranks import gather
 
 Shards = Iterable[tuple[Any, Any]]

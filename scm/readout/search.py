@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from scm.readout.classifier import SCMClassifier
-from scm.readout.samples import Samples
+from scm.readout.samples import Samples, Shards
 from scm.readout.solver import History, full_pass, solve
 from scm.readout.threads import threads
 from scm.scores import Scores
@@ -40,10 +40,25 @@ def search_gamma(
 
     Among equals, `accuracy` and then `mp_accuracy` decide, then the later update and the larger γ.
     """
+    shards = [(features, y)], [(validation_features, validation_y)]
+    return search_shards(*shards, gammas, rho=rho, beta=beta, max_iter=max_iter, distributed=distributed)
+
+
+def search_shards(
+    shards: Shards,
+    validation_shards: Shards,
+    gammas: Iterable[float] = GAMMAS,
+    *,
+    rho: float = 1.0,
+    beta: float = 0.01,
+    max_iter: int = 10,
+    distributed: bool = False,
+) -> GammaSearch:
+    """`search_gamma` for (features, labels) pairs."""
     if not (gammas := tuple(gammas)):
         raise ValueError("gammas must hold at least one value")
-    training = Samples.survey([(features, y)], distributed)
-    validation = Samples.survey([(validation_features, validation_y)], distributed, training.width)
+    training = Samples.survey(shards, distributed)
+    validation = Samples.survey(validation_shards, distributed, training.width)
     if unknown := sorted(set(validation.classes.tolist()) - set(training.classes.tolist())):
         raise ValueError(f"the validation data has classes that the training data lacks: {unknown[:10]}")
     histories = solve(training, gammas, rho, beta, max_iter)

@@ -10,7 +10,7 @@ which is one pass over the features. From z = u = 0, the first right-hand side i
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -53,8 +53,8 @@ def solve(samples: Samples, gammas: Sequence[float], rho: float, beta: float, up
     if len(samples.classes) < 2:
         raise ValueError("the labels must hold at least two classes")
     with progress_bar("Fitting readout", updates + 1, "pass") as bar:
-        with nullcontext(_unshared) if samples.width > _WIDE else threads() as spread:
-            gram, class_sums = _moments(samples, spread)
+        gram, class_sums = summed_moments(samples)
+        with _sharing(samples):
             factors = [_factor(gram, gamma, rho) for gamma in gammas]
         bar.update()
         right = np.array([beta * (2 * class_sums - class_sums.sum(axis=0))] * len(gammas))
@@ -95,13 +95,18 @@ def _unshared(work: Callable[[np.ndarray, np.ndarray], Any], piece: np.ndarray, 
     yield work(piece, targets)
 
 
-def _moments(samples: Samples, spread: Spread) -> tuple[np.ndarray, np.ndarray]:
+def _sharing(samples: Samples) -> AbstractContextManager[Spread]:
+    return nullcontext(_unshared) if samples.width > _WIDE else threads()
+
+
+def summed_moments(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
     """XᵀX, and the sum of X's rows in each class."""
     size, classes = samples.width + 1, len(samples.classes)
     total, work = np.zeros((size + classes,) * 2), partial(moments, classes=classes)
-    for piece in samples.read(classes):
-        for part in spread(work, *piece):
-            total += part
+    with _sharing(samples) as spread:
+        for piece in samples.read(classes):
+            for part in spread(work, *piece):
+                total += part
     total = add_up(total, samples.distributed)
     if not np.isfinite(total).all():
         raise ValueError("features hold NaN, infinity, or values too large to square")

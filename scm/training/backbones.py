@@ -1,11 +1,28 @@
-"""The built-in backbones. Each maps (T, N, C, H, W) frames to (T, N, ...) features."""
+"""The built-in backbones. Each maps (T, N, C, H, W) or (T, N, channels) frames to (T, N, ...) features."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
-from scm.frameworks.parametric_lif import ParametricLIF
+from scm.frameworks.parametric_lif import ParametricAdLIF, ParametricLIF
 from scm.frameworks.torch_imports import Tensor, checkpoint, nn, torch
+from scm.network.description import as_shape
 from scm.training.fused import TYPES, fire_fused
+
+Neurons = Callable[[int], ParametricLIF]  # for a layer of so many channels
+
+
+def neurons_for(kind: str, steps: int, channels: int) -> ParametricLIF:
+    """`Recipe.neuron`'s. The heterogeneous kinds start with time constants from a few steps to a whole sample."""
+
+    def drawn(least: float, most: float) -> Tensor:
+        return least * (max(most, least) / least) ** torch.rand(channels)
+
+    if kind in ("plif", "lif"):
+        return ParametricLIF(learn=kind == "plif")
+    if kind == "hlif":
+        return ParametricLIF(decay=torch.exp(-1 / drawn(1.5, steps)))
+    return ParametricAdLIF(torch.exp(-1 / drawn(4, steps)), torch.exp(-1 / drawn(2, steps)), drawn(0.008, 0.8))
 
 
 def _each_step(operation: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
@@ -18,7 +35,7 @@ class Stage(nn.Module):
     fused = True  # whether the CPU runs batch norm and neurons as one operation, in place of Norse's step
     recomputes = False  # whether the backward pass works the membranes out again, as the fused one does
 
-    def __init__(self, inputs: int, outputs: int, kernel: int | tuple[int, int], stride: int, learn: bool) -> None:
+    def __init__(self, inputs: int, outputs: int, kernel: int | tuple[int, int], stride: int, neurons: Neurons) -> None:
         super().__init__()
         self.dense = not isinstance(kernel, int)
         self.conv = nn.Conv2d(
@@ -26,12 +43,15 @@ class Stage(nn.Module):
         )
         self.conv.weight.data = self.conv.weight.data.contiguous(memory_format=torch.channels_last)
         self.norm = nn.BatchNorm2d(outputs)
-        self.neurons = ParametricLIF(learn)
+        self.neurons = neurons(outputs)
+        if self.neurons.decay.ndim:  # a slow membrane sums more input, and would start out saturated
+            self.norm.weight.data = (1 - self.neurons.decay.data).sqrt()
 
     def forward(self, x: Tensor, shortcut: Tensor | None = None) -> Tensor:
+        x = x if x.ndim == 5 else x[..., None, None]
         if self.fused and x.is_cpu and x.dtype in TYPES:
             current = _each_step(self._product if self.dense else self._convolve, x)
-            return fire_fused(current, self.norm, shortcut, self.neurons.decay, self.neurons.surrogate)
+            return fire_fused(current, self.norm, shortcut, self.neurons)
         current = _each_step(lambda frames: self.norm(self.conv(frames)), x)
         current = current if shortcut is None else current + shortcut
         if self.recomputes and current.requires_grad:
@@ -48,21 +68,34 @@ class Stage(nn.Module):
         return nn.functional.linear(rows, weight)[:, :, None, None]
 
 
-def compact(input_shape: tuple[int, ...], learn: bool, scale: int = 1) -> nn.Module:
-    """Convolutions that halve the image until it is at most 5 pixels across, then a dense layer."""
-    channels, height, width = input_shape
+def _pyramid(
+    first: tuple[int, int, int], widest: int, features: int, shape: Sequence[int], neurons: Neurons, deep: bool = False
+) -> nn.Module:
+    """A convolution of `first` (channels, kernel, stride), more until the image is at most 5 across, a dense layer.
+
+    A `deep` one has another convolution before its last halving.
+    """
+    (channels, height, width), (outputs, kernel, stride) = as_shape(shape), first
     stages: list[Stage] = []
     while not stages or max(height, width) > 5:
-        outputs, kernel = (min(2 * channels, 64 * scale), 3) if stages else (16 * scale, 5)
-        stages.append(Stage(channels, outputs, kernel, 2, learn))
-        channels, height, width = outputs, math.ceil(height / 2), math.ceil(width / 2)
-    return nn.Sequential(*stages, Stage(channels, 256 * scale, (height, width), 1, learn))
+        if deep and stages and max(height, width) <= 10:
+            stages.append(Stage(channels, channels, 3, 1, neurons))
+        stages.append(Stage(channels, outputs, kernel, stride, neurons))
+        channels, height, width = outputs, math.ceil(height / stride), math.ceil(width / stride)
+        outputs, kernel, stride = min(2 * channels, widest), 3, 2
+    return nn.Sequential(*stages, Stage(channels, features, (height, width), 1, neurons))
+
+
+def _dense(shape: Sequence[int], neurons: Neurons, size: int = 192) -> nn.Module:
+    channels, height, width = as_shape(shape)
+    first = Stage(channels, size, (height, width), 1, neurons)
+    return nn.Sequential(first, *(Stage(size, size, (1, 1), 1, neurons) for _ in range(2)))
 
 
 class ResidualBlock(nn.Module):
-    def __init__(self, inputs: int, outputs: int, stride: int, learn: bool) -> None:
+    def __init__(self, inputs: int, outputs: int, stride: int, neurons: Neurons) -> None:
         super().__init__()
-        self.first, self.second = Stage(inputs, outputs, 3, stride, learn), Stage(outputs, outputs, 3, 1, learn)
+        self.first, self.second = Stage(inputs, outputs, 3, stride, neurons), Stage(outputs, outputs, 3, 1, neurons)
         self.shortcut = nn.Sequential()
         if inputs != outputs:
             self.shortcut.extend([nn.Conv2d(inputs, outputs, 1, stride, bias=False), nn.BatchNorm2d(outputs)])
@@ -74,12 +107,13 @@ class ResidualBlock(nn.Module):
 class ResNet18(nn.Module):
     """The paper's: a 3×3 first convolution, no max-pooling, and stride 1 at conv3_1. It gives 512 pooled rates."""
 
-    def __init__(self, input_shape: tuple[int, ...], learn: bool = True) -> None:
+    def __init__(self, input_shape: Sequence[int], learn: bool = True, neurons: Neurons | None = None) -> None:
         super().__init__()
-        self.stem, self.blocks, inputs = Stage(input_shape[0], 64, 3, 1, learn), nn.Sequential(), 64
+        neurons = neurons or (lambda _: ParametricLIF(learn))
+        self.stem, self.blocks, inputs = Stage(input_shape[0], 64, 3, 1, neurons), nn.Sequential(), 64
         for outputs, stride in ((64, 1), (128, 1), (256, 2), (512, 2)):
-            self.blocks.append(ResidualBlock(inputs, outputs, stride, learn))
-            self.blocks.append(ResidualBlock(outputs, outputs, 1, learn))
+            self.blocks.append(ResidualBlock(inputs, outputs, stride, neurons))
+            self.blocks.append(ResidualBlock(outputs, outputs, 1, neurons))
             inputs = outputs
         self.pool = nn.AdaptiveAvgPool2d(1)
         for stage in self.modules():
@@ -100,8 +134,16 @@ def is_built_in(module: nn.Module) -> bool:
     return any(isinstance(part, Stage) for part in module.modules())
 
 
-BUILT_IN: dict[str, Callable[[tuple[int, ...], bool], nn.Module]] = {
-    "compact": compact,
-    "wide": lambda input_shape, learn: compact(input_shape, learn, scale=2),
-    "resnet18": ResNet18,
+_BUILT_IN: dict[str, Callable[[Sequence[int], Neurons], nn.Module]] = {
+    "compact": partial(_pyramid, (16, 5, 2), 64, 256),
+    "fine": partial(_pyramid, (32, 3, 1), 64, 256),
+    "wide": partial(_pyramid, (32, 5, 2), 128, 512),
+    "deep": partial(_pyramid, (32, 5, 2), 128, 384, deep=True),
+    "dense": _dense,
+    "resnet18": lambda shape, neurons: ResNet18(shape, neurons=neurons),
 }
+
+
+def built_in(backbone: str, neuron: str, sample_shape: Sequence[int]) -> nn.Module:
+    """A backbone by `Recipe`'s names, for samples of (T, ...)."""
+    return _BUILT_IN[backbone](sample_shape[1:], partial(neurons_for, neuron, sample_shape[0]))

@@ -9,10 +9,20 @@ from ifmp_brian.host.storage import replacing
 from scm.frameworks.torch_imports import torch
 from scm.run_folder import CHECKPOINT_FILE, CHECKPOINT_KIND
 
-_KIND, _VERSION = CHECKPOINT_KIND, 1
+_KIND, _VERSION = CHECKPOINT_KIND, 2
+# Format 1 holds no settings. These are what its runs took where none were given.
+_FORMAT_1_SETTINGS = {
+    "backbone": "compact",
+    "neuron": "plif",
+    "loss": "tet",
+    "method": "surrogate",
+    "learning_rate": 3e-3,
+    "augment": (),
+    "dropout": 0.0,
+}
 
 
-def save_checkpoint(folder: Path, identity: dict[str, str], state: dict[str, Any]) -> None:
+def save_checkpoint(folder: Path, identity: dict[str, Any], state: dict[str, Any]) -> None:
     with replacing(folder / CHECKPOINT_FILE) as draft, draft.open("wb") as file:
         try:
             torch.save({"kind": _KIND, "version": _VERSION, **identity, **state}, file)
@@ -33,4 +43,6 @@ def load_checkpoint(folder: Path) -> dict[str, Any]:
         raise ValueError(f"{path} is not a readable {_KIND}: it is damaged, or cut short")
     if state["version"] > _VERSION:
         raise ValueError(f"{path} has format {state['version']}, which is newer than {_VERSION}; upgrade ifmp-brian")
+    if state["version"] == 1:
+        return state | {"settings": _FORMAT_1_SETTINGS | {"epochs": len(state["progress"][2])}, "restart": 0}
     return state

@@ -5,6 +5,7 @@ from typing import Any
 import numba
 import numpy as np
 
+from scm.frameworks.parametric_lif import ParametricLIF
 from scm.frameworks.surrogates import Surrogate
 from scm.frameworks.torch_imports import Tensor, nn, torch
 from scm.training import kernels
@@ -13,16 +14,21 @@ TYPES = (torch.float32, torch.bfloat16)
 _TILE = 1024
 
 
-def fire_fused(x: Tensor, norm: nn.BatchNorm2d, shortcut: Tensor | None, decay: Tensor, surrogate: Surrogate) -> Tensor:
+def fire_fused(x: Tensor, norm: nn.BatchNorm2d, shortcut: Tensor | None, neurons: ParametricLIF) -> Tensor:
     """The spikes for `norm(x) + shortcut`, which are (T, N, C, H, W)."""
     if shortcut is not None:
         shortcut = shortcut.to(x.dtype).movedim(2, -1).contiguous()
-    stored = x.movedim(2, -1).contiguous()
-    return _Fused.apply(stored, shortcut, norm.weight, norm.bias, decay, norm, surrogate).movedim(-1, 2)
+    stored, constants = x.movedim(2, -1).contiguous(), neurons.constants.expand(-1, x.shape[2])
+    return _Fused.apply(stored, shortcut, norm.weight, norm.bias, constants, norm, neurons.surrogate).movedim(-1, 2)
 
 
 def _rows(tensor: Tensor) -> np.ndarray:
     return tensor.detach().view(torch.int16 if tensor.dtype == torch.bfloat16 else tensor.dtype).flatten(1).numpy()
+
+
+def _variables(cell: np.ndarray) -> int:
+    """A membrane and, where there is more than its decay beside batch norm's two rows, an adaptation current."""
+    return 1 + (len(cell) > 3)
 
 
 class _Tiling:
@@ -36,8 +42,8 @@ class _Tiling:
         if torch.get_num_threads() != wanted:  # Numba's first use resets the OpenMP pool that both share
             torch.set_num_threads(wanted)
 
-    def zeros(self, rows: int, dtype: type = np.float32) -> np.ndarray:
-        return np.zeros((self.threads, rows, self.repeats * self.channels), dtype)
+    def zeros(self, *rows: int, dtype: type = np.float32) -> np.ndarray:
+        return np.zeros((self.threads, *rows, self.repeats * self.channels), dtype)
 
     def spread(self, *per_channel: np.ndarray) -> np.ndarray:
         return np.tile(np.array(per_channel, np.float32), self.repeats)
@@ -52,7 +58,7 @@ def _statistics(x: Tensor, norm: nn.BatchNorm2d, tiling: _Tiling) -> tuple[np.nd
     running_mean, running_variance = norm.running_mean.numpy(), norm.running_var.numpy()
     if not norm.training:
         return running_mean, running_variance
-    sums, count = tiling.zeros(2, np.float64), x.numel() // tiling.channels
+    sums, count = tiling.zeros(2, dtype=np.float64), x.numel() // tiling.channels
     kernels.moments(_rows(x), sums)
     mean, square = tiling.total(sums) / count
     variance = np.maximum(square - mean**2, 0)
@@ -69,7 +75,7 @@ class _Fused(torch.autograd.Function):
         shortcut: Tensor | None,
         weight: Tensor,
         bias: Tensor,
-        decay: Tensor,
+        constants: Tensor,
         norm: nn.BatchNorm2d,
         surrogate: Surrogate,
     ) -> Tensor:
@@ -77,25 +83,25 @@ class _Fused(torch.autograd.Function):
         mean, variance = _statistics(x, norm, tiling)
         precision = 1 / np.sqrt(variance + norm.eps)
         scale = weight.detach().numpy() * precision
-        constants = tiling.spread(scale, bias.detach().numpy() - scale * mean), np.float32(decay.item())
+        cell = tiling.spread(scale, bias.detach().numpy() - scale * mean, *constants.detach().numpy())
         added, spikes = x.new_empty(len(x), 0) if shortcut is None else shortcut, torch.empty_like(x)
-        kernels.fire(_rows(x), _rows(added), *constants, _rows(spikes), tiling.zeros(2))
+        kernels.fire(_rows(x), _rows(added), cell, _rows(spikes), tiling.zeros(2, _variables(cell)))
         ctx.save_for_backward(x, added)
-        ctx.kept = tiling, constants, np.array(surrogate, np.float32), mean, precision, scale, norm.training
+        ctx.kept = tiling, cell, np.array(surrogate, np.float32), mean, precision, scale, norm.training
         return spikes
 
     @staticmethod
     def backward(ctx: Any, of_spikes: Tensor) -> tuple[Tensor | None, ...]:
         x, added = ctx.saved_tensors
-        tiling, constants, surrogate, mean, precision, scale, batch_statistics = ctx.kept
-        of_input, sums = torch.empty_like(x), tiling.zeros(3)
-        arrays = _rows(of_spikes.contiguous()), _rows(of_input), sums, tiling.zeros(len(x) + 2)
-        kernels.backpropagate(_rows(x), _rows(added), *constants, surrogate, *arrays)
-        of_bias, with_x, of_decay = tiling.total(sums)
+        tiling, cell, surrogate, mean, precision, scale, batch_statistics = ctx.kept
+        of_input, sums = torch.empty_like(x), tiling.zeros(len(cell))
+        arrays = _rows(of_spikes.contiguous()), _rows(of_input), sums, tiling.zeros(len(x) + 2, _variables(cell))
+        kernels.backpropagate(_rows(x), _rows(added), cell, surrogate, *arrays)
+        of_bias, with_x, *of_constants = tiling.total(sums)
         of_weight = (with_x - mean * of_bias) * precision
         share = batch_statistics * scale * tiling.channels / x.numel()
         of_each = -share * of_weight * precision
         factors, of_x = tiling.spread(scale, of_each, -share * of_bias - of_each * mean), torch.empty_like(x)
         kernels.combine(_rows(of_input), _rows(x), factors, _rows(of_x), tiling.threads)
-        small = (torch.tensor(values, dtype=torch.float32) for values in (of_weight, of_bias, of_decay.sum()))
+        small = (torch.tensor(values, dtype=torch.float32) for values in (of_weight, of_bias, np.array(of_constants)))
         return of_x, of_input if added.numel() else None, *small, None, None

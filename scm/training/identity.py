@@ -3,6 +3,7 @@
 import hashlib
 import json
 from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 
@@ -15,18 +16,37 @@ from scm.training.recipe import Recipe
 _BYTES_AT_ONCE = 2**24
 
 
-def run_identity(split: Split, recipe: Recipe, model: nn.Module, outline: SpikingNetwork) -> dict[str, str]:
-    """The checkpoint's `fingerprint` and `content`. The first checkpoints of format 1 have only the former."""
-    # Both engines take the same steps but for rounding, so a run may continue on the other.
-    settings = {name: value for name, value in asdict(recipe).items() if name != "engine"}
-    digest = hashlib.sha256(json.dumps([settings, split.frames.shape, list(map(str, split.labels))]).encode())
-    for values in (*split.frames[:: len(split.frames) // 256 + 1], *(v.cpu() for v in model.state_dict().values())):
-        digest.update(np.ascontiguousarray(values).data)
+def run_identity(split: Split, recipe: Recipe, model: nn.Module, outline: SpikingNetwork) -> dict[str, Any]:
+    """The checkpoint's `settings`, `fingerprint` and `content`, for a `model` that is yet untrained."""
     # Norse's constants are in no state_dict. They are rounded, since a run may continue on another processor.
     constants = (
         np.float16(v).ravel() for layer in outline.layers for name, v in layer.constants.items() if name != "bias"
     )
-    return {"fingerprint": digest.hexdigest(), "content": hash_of(split.frames, *constants)}
+    fingerprint = _fingerprint(split, _deciding(recipe) | {"epochs": None}, model)
+    return {"settings": asdict(recipe), "fingerprint": fingerprint, "content": hash_of(split.frames, *constants)}
+
+
+def is_same_run(state: dict[str, Any], identity: dict[str, Any], split: Split, model: nn.Module) -> bool:
+    """Whether a checkpoint's `state` has this `identity`, but for its number of epochs."""
+    fingerprints = [identity["fingerprint"]]
+    settings = _deciding(Recipe(**identity["settings"]))
+    if state["version"] == 1 and not settings.pop("dropout"):  # it hashed the epochs as they were given, if at all
+        given = None, state["settings"]["epochs"]
+        fingerprints = [_fingerprint(split, settings | {"epochs": epochs}, model) for epochs in given]
+    # The first checkpoints of format 1 have no `content`.
+    return state["fingerprint"] in fingerprints and state.get("content", identity["content"]) == identity["content"]
+
+
+def _deciding(recipe: Recipe) -> dict[str, Any]:
+    # Both engines take the same steps but for rounding, so a run may continue on the other.
+    return {name: value for name, value in asdict(recipe).items() if name not in ("engine", "readout")}
+
+
+def _fingerprint(split: Split, settings: dict[str, Any], model: nn.Module) -> str:
+    digest = hashlib.sha256(json.dumps([settings, split.frames.shape, list(map(str, split.labels))]).encode())
+    for values in (*split.frames[:: len(split.frames) // 256 + 1], *(v.cpu() for v in model.state_dict().values())):
+        digest.update(np.ascontiguousarray(values).data)
+    return digest.hexdigest()
 
 
 def hash_of(*arrays: np.ndarray) -> str:

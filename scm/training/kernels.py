@@ -51,13 +51,25 @@ def _tiles(neurons: int, tile: int, part: int, parts: int) -> range:
 
 
 @njit
-def _charge(membrane: np.ndarray, before: np.ndarray, x: Any, shortcut: Any, norm: np.ndarray, decay: Any) -> None:
-    """The paper's Eq. 1 for one step of a tile. An empty `shortcut` is none."""
-    scale, shift = norm[0], norm[1]
-    for k in range(len(x)):
-        membrane[k] = (_ZERO if before[k] > _ONE else decay * before[k]) + (scale[k] * _get(x, k) + shift[k])
+def _charge(state: np.ndarray, earlier: np.ndarray, x: Any, shortcut: Any, cell: np.ndarray) -> None:
+    """One step of `ParametricLIF` or, given its constants, `ParametricAdLIF`. An empty `shortcut` is none."""
+    scale, shift, decay, membrane, before = cell[0], cell[1], cell[2], state[0], earlier[0]
+    if len(state) == 1:
+        for k in range(len(x)):
+            membrane[k] = (_ZERO if before[k] > _ONE else decay[k] * before[k]) + (scale[k] * _get(x, k) + shift[k])
+    else:
+        slow_decay, coupling, adaptation, slow_before = cell[3], cell[4], state[1], earlier[1]
+        for k in range(len(x)):
+            adaptation[k] = slow_decay[k] * slow_before[k] + coupling[k] * _after_spike(before[k])
+        for k in range(len(x)):
+            membrane[k] = decay[k] * _after_spike(before[k]) + (scale[k] * _get(x, k) + shift[k] - adaptation[k])
     for k in range(len(shortcut)):
         membrane[k] += _get(shortcut, k)
+
+
+@njit(inline="always")
+def _after_spike(membrane: Any) -> Any:
+    return membrane - _ONE if membrane > _ONE else membrane
 
 
 @_kernel
@@ -76,59 +88,78 @@ def moments(x: np.ndarray, sums: np.ndarray) -> None:
 
 
 @_kernel
-def fire(x: np.ndarray, shortcut: np.ndarray, norm: np.ndarray, decay: Any, spikes: np.ndarray, u: np.ndarray) -> None:
-    """Write the spikes that `norm[0] * x + norm[1] + shortcut` causes. `u` is (threads, 2, tile) of scratch."""
-    parts, _, tile = u.shape
+def fire(x: np.ndarray, shortcut: np.ndarray, cell: np.ndarray, spikes: np.ndarray, states: np.ndarray) -> None:
+    """Write the spikes that `cell[0] * x + cell[1] + shortcut` causes in neurons whose constants are `cell[2:]`.
+
+    `states` is (threads, 2, variables, tile) of scratch.
+    """
+    parts, _, _, tile = states.shape
     for part in prange(parts):
+        own = states[part]
         for start in _tiles(x.shape[1], tile, part, parts):
             span = slice(start, start + tile)
-            for k in range(tile):
-                u[part, 0, k] = 0
+            _clear(own[0])
             for step in range(len(x)):
-                membrane, row = u[part, (step + 1) % 2], spikes[step, span]
-                _charge(membrane, u[part, step % 2], x[step, span], shortcut[step, span], norm, decay)
+                membrane, row = own[(step + 1) % 2, 0], spikes[step, span]
+                _charge(own[(step + 1) % 2], own[step % 2], x[step, span], shortcut[step, span], cell)
                 for k in range(len(row)):
                     _put(row, k, _ONE if membrane[k] > _ONE else _ZERO)
 
 
+@njit
+def _clear(state: np.ndarray) -> None:
+    state[:] = 0
+
+
 @njit(error_model="numpy")
-def _step_back(u: np.ndarray, later: np.ndarray, of_spikes: Any, of_decay: Any, decay: Any, surrogate: Any) -> None:
-    """Turn `later`, the gradient of the next step's membranes, into that of `u`."""
+def _step_back(state: np.ndarray, later: np.ndarray, of_spikes: Any, sums: Any, cell: Any, surrogate: Any) -> None:
+    """Turn `later`, the gradient of the next step's state, into that of `state`, and add the constants' to `sums`."""
     width, peak, temperature, floor = surrogate
+    u, of_u, decay, of_decay = state[0], later[0], cell[2], sums[2]
+    if len(state) == 1:
+        for k in range(len(of_spikes)):
+            kept = _ZERO if u[k] > _ONE else of_u[k]
+            of_decay[k] += kept * u[k]
+            through_spike = _get(of_spikes, k) - decay[k] * of_u[k] * u[k]
+            of_u[k] = decay[k] * kept + through_spike * _slope(u[k] - _ONE, width, peak, temperature, floor)
+        return
+    w, of_w, slow_decay, coupling, of_slow_decay, of_coupling = state[1], later[1], cell[3], cell[4], sums[3], sums[4]
     for k in range(len(of_spikes)):
-        kept = _ZERO if u[k] > _ONE else later[k]
-        of_decay[k] += kept * u[k]
-        through_spike = _get(of_spikes, k) - decay * later[k] * u[k]
-        later[k] = decay * kept + through_spike * _slope(u[k] - _ONE, width, peak, temperature, floor)
+        of_w[k] = slow_decay[k] * of_w[k] - of_u[k]  # of the next step's w, which acts on that step's u
+        of_slow_decay[k] += of_w[k] * w[k]
+    for k in range(len(of_spikes)):
+        of_decay[k] += of_u[k] * _after_spike(u[k])
+        of_coupling[k] += of_w[k] * _after_spike(u[k])
+    for k in range(len(of_spikes)):
+        kept = decay[k] * of_u[k] + coupling[k] * of_w[k]
+        of_u[k] = kept + (_get(of_spikes, k) - kept) * _slope(u[k] - _ONE, width, peak, temperature, floor)
 
 
 @_kernel
 def backpropagate(
     x: np.ndarray,
     shortcut: np.ndarray,
-    norm: np.ndarray,
-    decay: Any,
+    cell: np.ndarray,
     surrogate: np.ndarray,
     of_spikes: np.ndarray,
     of_input: np.ndarray,
     sums: np.ndarray,
-    u: np.ndarray,
+    states: np.ndarray,
 ) -> None:
-    """Write g, the gradient of the neurons' input, and add g, g·x and the decay's gradient into `sums`.
+    """Write g, the gradient of the neurons' input, and add g, g·x and the constants' gradients into `sums`.
 
-    `sums` is (threads, 3, tile), and `u` (threads, steps + 2, tile) zeros.
+    `sums` is (threads, len(cell), tile), and `states` (threads, steps + 2, variables, tile) zeros.
     """
-    parts, _, tile = u.shape
+    parts, _, _, tile = states.shape
     for part in prange(parts):
-        later, first, second = u[part, -1], sums[part, 0], sums[part, 1]
+        own, later, first, second = states[part], states[part, -1, 0], sums[part, 0], sums[part, 1]
         for start in _tiles(x.shape[1], tile, part, parts):
             span = slice(start, start + tile)
             for step in range(len(x)):
-                _charge(u[part, step + 1], u[part, step], x[step, span], shortcut[step, span], norm, decay)
-            for k in range(tile):
-                later[k] = 0
+                _charge(own[step + 1], own[step], x[step, span], shortcut[step, span], cell)
+            _clear(own[-1])
             for step in range(len(x) - 1, -1, -1):
-                _step_back(u[part, step + 1], later, of_spikes[step, span], sums[part, 2], decay, surrogate)
+                _step_back(own[step + 1], own[-1], of_spikes[step, span], sums[part], cell, surrogate)
                 row, result = x[step, span], of_input[step, span]
                 for k in range(len(row)):
                     first[k] += later[k]

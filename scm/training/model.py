@@ -1,4 +1,4 @@
-"""A backbone with the linear head that trains it, and that the SCM readout later replaces."""
+"""A backbone with the linear head that trains it, and that a readout may later replace."""
 
 from collections.abc import Mapping
 
@@ -11,15 +11,15 @@ from scm.training.devices import device_of, move
 
 
 def as_input(frames: np.ndarray, device: torch.device, kinds: tuple[str, ...] = ()) -> Tensor:
-    """(N, T, C, H, W) counts as float32 (T, N, C, H, W), after `kinds` of augmentation."""
+    """(N, T, ...) counts as float32 (T, N, ...), after `kinds` of augmentation."""
     batch = torch.from_numpy(np.array(frames, np.float32)).to(device)
     return (augment(batch, kinds) if kinds else batch).transpose(0, 1).contiguous()
 
 
 class Classifier(nn.Module):
-    def __init__(self, backbone: nn.Module, sample_shape: tuple[int, ...], classes: int) -> None:
+    def __init__(self, backbone: nn.Module, sample_shape: tuple[int, ...], classes: int, dropout: float = 0.0) -> None:
         super().__init__()
-        self.backbone = backbone
+        self.backbone, self.dropout = backbone, dropout
         # Norse keeps a cell's constants in a tuple, where torch would neither train nor save a Parameter.
         for cell in backbone.modules():
             constants = getattr(cell, "p", None)
@@ -40,7 +40,10 @@ class Classifier(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         features = self.features(x)
         with torch.autocast("cuda" if x.is_cuda else "cpu", enabled=False):
-            return self.head(features.to(self.head.weight.dtype))
+            features = features.to(self.head.weight.dtype)
+            if self.dropout:  # of whole neurons: single spikes would average out over the steps
+                features = features * nn.functional.dropout(torch.ones_like(features[0]), self.dropout, self.training)
+            return self.head(features)
 
     def synapses(self) -> list[Tensor]:
         """The weights, first layer first, without biases, scales and time constants."""

@@ -1,32 +1,29 @@
 """The two stages of Algorithm 1: train the backbone by surrogate gradients, then solve for the readout."""
 
+import warnings
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from ifmp_brian.host.memory_maps import release_pages
-from scm.data import Split
-from scm.evaluation.scoring import tally_by_step
+from scm.data import as_split
 from scm.frameworks.torch_imports import nn
 from scm.network.description import SpikingNetwork
 from scm.network.layers import readout_layer
-from scm.readout import GammaSearch, SCMClassifier, search_gamma
 from scm.run_folder import check_run_folder, finish_run, working_folder
 from scm.scores import Scores
+from scm.training.diagnosis import TrainingWarning, diagnose
+from scm.training.readouts import Labelled, Weights, best_readout, fit_readouts, score_by_step
 from scm.training.recipe import Recipe
-from scm.training.report import make_report, save_run
-from scm.training.team import Team, assemble
+from scm.training.report import activity_of, make_report, save_run
+from scm.training.team import assemble
 from scm.training.trained import TrainedBackbone, check_start, train_backbone
 
-# Fewer validation samples than this would choose γ by chance, so it stays at the paper's 0.01.
-_ENOUGH_TO_SEARCH = 100
+_JUDGED = 2048  # training samples of each process, to tell whether they were learned
 
 
 def train(
-    split: Split,
+    split: Any,
     epochs: int | None = None,
     seed: int | None = None,
     log: Callable[[str], None] = lambda _: None,
@@ -40,22 +37,23 @@ def train(
 ) -> tuple[SpikingNetwork, Scores | None]:
     """Train a network, and score it on the samples held out for validation, if there are any.
 
-    `epochs` and `seed` override the recipe's. `log` receives a line after each epoch. With a `folder`, the run is
-    saved there, and continues from there if it was stopped. `force` trains anew; a finished run in
-    `folder` stays whole until the new one is. See `train_backbone` for the rest.
+    `split` is a `Split`, or anything that `as_split` takes. `epochs` and `seed` override the recipe's. `log` receives
+    a line after each epoch. The network's `provenance` names the "readout" that was kept, and has the validation
+    accuracy of all "readouts". A network that ends silent or near chance gives a `TrainingWarning`.
+
+    With a `folder`, the run is saved there, and continues from there if it was stopped or is given more epochs.
+    `force` trains anew. A finished run in `folder` stays whole until the new one is. See `train_backbone` for the rest.
     """
+    if hasattr(epochs, "__len__"):
+        raise TypeError("the second argument is the number of epochs: pass arrays as one pair, train((frames, labels))")
     given = {name: value for name, value in (("epochs", epochs), ("seed", seed)) if value is not None}
     recipe, folder = replace(recipe or Recipe(), **given), Path(folder) if folder else None  # type: ignore[arg-type]
     if folder:
         check_start(start_from, folder)
-        check_run_folder(folder, force)
-    working = folder and working_folder(folder, force)
+        check_run_folder(folder, force, recipe.epochs)
+    split, working = as_split(split), folder and working_folder(folder)
     with assemble(device) as team:
-
-        def announce(epoch: int, trained: TrainedBackbone) -> None:
-            if team.rank == 0:
-                log(f"Epoch {epoch}/{len(trained.losses)}: loss {trained.losses[epoch - 1]:.3f}")
-
+        tell = log if team.rank == 0 else lambda _: None
         trained = train_backbone(
             split,
             recipe,
@@ -63,56 +61,43 @@ def train(
             start_from=start_from,
             folder=working,
             force=force,
+            extend=True,
             team=team,
-            after_epoch=announce,
+            after_epoch=lambda n, so_far: tell(f"Epoch {n}/{len(so_far.losses)}: loss {so_far.losses[n - 1]:.3f}"),
         )
         scratch = folder if folder and folder.is_dir() else None
         parts = team.share(trained.training), team.share(trained.validation)
-        seen, held_out = ((trained.features(split.frames, part, scratch), trained.targets[part]) for part in parts)
-        readout, search = fit_readout(seen, held_out, team)
-        readouts = {"scm": (readout.coef_, readout.intercept_), "head": trained.head}
-        by_step = {name: score_by_step(*held_out, *weights, team) for name, weights in readouts.items()}
-        network = _with_readout(trained, readout, own=backbone is not None, start_from=start_from)
-        if folder and working and team.rank == 0:
-            by_step = by_step if len(trained.validation) else {}
-            save_run(working, network, make_report(trained, network, readout, search, by_step, team))
-            finish_run(folder, working)
-    return network, by_step["scm"][-1] if len(trained.validation) else None
+        seen, held_out = (Labelled.of(trained, split, trained.targets, part, scratch) for part in parts)
+        readouts = fit_readouts(trained.head, seen, held_out, team)
+        by_step = {name: score_by_step(held_out, weights, team) for name, weights in readouts.weights.items()}
+        kept = best_readout(by_step) if recipe.readout == "best" else recipe.readout
+        tried = {name: scores[-1].spike_accuracy for name, scores in by_step.items() if scores}
+        facts = {"readout": kept, "readouts": tried, "started_from": start_from and Path(str(start_from)).name}
+        network = _with_readout(trained, readouts.weights[kept], backbone is not None, facts)
+        some = Labelled(*(values[:: len(seen.targets) // _JUDGED + 1] for values in seen))
+        learned = score_by_step(some, readouts.weights[kept], team)[-1]
+        validation = by_step[kept][-1] if by_step[kept] else None
+        if team.rank == 0:
+            activity = activity_of(network, trained)
+            fault = diagnose(trained, learned, validation, activity)
+            if folder and working:
+                save_run(working, network, make_report(trained, network, readouts, by_step, activity, fault, team))
+                finish_run(folder, working)
+            if fault:
+                warnings.warn(fault, TrainingWarning, stacklevel=2)
+    return network, validation
 
 
-def fit_readout(
-    seen: tuple[np.ndarray, np.ndarray], held_out: tuple[np.ndarray, np.ndarray], team: Team
-) -> tuple[SCMClassifier, GammaSearch | None]:
-    """Stage 2, on this process's share of the training and of the validation (features, targets)."""
-    if sum(team.gather(len(held_out[1]))) < max(_ENOUGH_TO_SEARCH, team.size):
-        return SCMClassifier().fit(*seen, distributed=team.size > 1), None
-    search = search_gamma(*seen, *held_out, distributed=team.size > 1)
-    return search.best, search
-
-
-def score_by_step(
-    features: np.ndarray, targets: np.ndarray, coef: np.ndarray, intercept: np.ndarray, team: Team
-) -> list[Scores]:
-    """A readout's scores over the whole team's samples, after each step. Without samples there are none."""
-    totals = np.zeros((), np.int64)
-    for start in range(0, len(features), 256):
-        drive = features[start : start + 256] @ coef.T + intercept
-        totals = totals + tally_by_step(drive > 0, drive, targets[start : start + 256])
-        release_pages(features)
-    total: Any = sum(team.gather(totals))
-    return [Scores.from_tally(row) for row in total] if np.ndim(total) else []
-
-
-def _with_readout(trained: TrainedBackbone, readout: SCMClassifier, own: bool, start_from: object) -> SpikingNetwork:
+def _with_readout(trained: TrainedBackbone, weights: Weights, own: bool, facts: dict[str, Any]) -> SpikingNetwork:
     backbone, split = trained.describe(), trained.split
-    last = readout_layer(readout.coef_, readout.intercept_, backbone.shapes[backbone.readout], backbone.output)
+    last = readout_layer(*weights, backbone.shapes[backbone.readout], backbone.output)
     provenance = {
         "data": split.source,
         "framing": split.framing and asdict(split.framing),
         "training_samples": len(trained.training),
         "validation_samples": len(trained.validation),
         "backbone": type(trained.model.backbone).__name__ if own else trained.recipe.backbone,
-        "started_from": start_from and Path(str(start_from)).name,
+        **facts,
         "epochs": len(trained.losses),
         "seed": trained.recipe.seed,
     }

@@ -1,63 +1,86 @@
 """Training settings, and the presets."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Any
 
 from ifmp_brian.validation import check_choice, check_count, check_given, check_number, check_seed
 
 CHOICES = {
-    "backbone": ("compact", "wide", "resnet18"),
-    "neuron": ("plif", "lif"),
-    "loss": ("ce", "mse", "tet", "sce", "srl", "spikemax"),
-    "method": ("surrogate", "dspike", "rewiring"),
+    "backbone": ("compact", "fine", "dense", "wide", "deep", "resnet18"),
+    "neuron": ("plif", "lif", "hlif", "adlif"),
+    "loss": ("count", "ce", "mse", "tet", "sce", "srl", "spikemax"),
+    "method": ("tanh", "surrogate", "dspike", "rewiring"),
     "schedule": ("cosine", "constant"),
     "precision": ("auto", "float32", "bfloat16"),
     "engine": ("fused", "norse"),
+    "readout": ("best", "refined", "head", "scm"),
 }
-AUGMENTATIONS = ("shift", "turn", "zoom", "flip", "erase")
+AUGMENTATIONS = ("shift", "turn", "zoom", "flip", "erase", "thin", "crop")
 
 
 @dataclass(frozen=True)
 class Recipe:
-    """Everything that decides a training run's result, but for the data. docs/training.md explains each setting."""
+    """Everything that decides a training run's result, but for the data. docs/training.md explains each setting.
 
-    backbone: str = "compact"
-    neuron: str = "plif"
-    loss: str = "tet"
-    method: str = "surrogate"
+    A field left at None follows the data or, if a run is continued, that run.
+    """
+
+    backbone: str | None = None
+    neuron: str | None = None
+    loss: str | None = None
+    method: str | None = None
     epochs: int | None = None
     batch: int = 32
-    learning_rate: float = 3e-3
+    learning_rate: float | None = None
     schedule: str = "cosine"
     weight_decay: float = 0.01
     smoothing: float = 0.1
-    augment: tuple[str, ...] = ()
+    augment: tuple[str, ...] | None = None
     validation: float = 0.05
     precision: str = "auto"
     seed: int = 0
     engine: str = "fused"
+    dropout: float | None = None
+    readout: str = "best"
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
-            check_choice(name, getattr(self, name), choices)
-        object.__setattr__(self, "augment", tuple(self.augment))
-        for kind in self.augment:
+            if getattr(self, name) is not None or getattr(Recipe, name) is not None:
+                check_choice(name, getattr(self, name), choices)
+        if self.augment is not None:
+            object.__setattr__(self, "augment", tuple(self.augment))
+        for kind in self.augment or ():
             check_choice("augment", kind, AUGMENTATIONS)
         check_given(check_count, epochs=self.epochs, batch=self.batch)
-        check_number("learning_rate", self.learning_rate)
+        check_given(check_number, learning_rate=self.learning_rate)
         check_number("weight_decay", self.weight_decay, zero=True)
-        for name in ("smoothing", "validation"):
-            if not 0 <= getattr(self, name) < 1:
-                raise ValueError(f"{name} must be a share from 0 to below 1, not {getattr(self, name)!r}")
+        for name, share in (("smoothing", self.smoothing), ("validation", self.validation), ("dropout", self.dropout)):
+            if not 0 <= (share or 0) < 1:
+                raise ValueError(f"{name} must be a share from 0 to below 1, not {share!r}")
         check_seed(self.seed)
 
-    def epochs_for(self, samples: int) -> int:
-        """`epochs` if given; else about 150,000 samples in all, but 3 to 20 passes."""
-        return self.epochs or min(max(round(150_000 / samples), 3), 20)
+    def filled(self, settings: Mapping[str, Any]) -> "Recipe":
+        """This recipe, with what it leaves open taken from `settings`."""
+        return replace(self, **{name: value for name, value in settings.items() if getattr(self, name) is None})
 
 
 _PAPER = Recipe(
-    "resnet18", loss="ce", epochs=30, batch=16, learning_rate=1e-3, schedule="constant", weight_decay=0, smoothing=0
+    "resnet18",
+    "plif",
+    "ce",
+    "surrogate",
+    epochs=30,
+    batch=16,
+    learning_rate=1e-3,
+    schedule="constant",
+    weight_decay=0,
+    smoothing=0,
+    augment=(),
+    dropout=0.0,
+    readout="scm",
 )
+_NMNIST = Recipe("deep", epochs=70, batch=64, weight_decay=0.05, augment=("shift", "turn", "zoom", "erase", "crop"))
 PRESETS = ("default", "nmnist", "paper")
 
 
@@ -66,6 +89,4 @@ def preset(name: str, dataset: str | None = None) -> Recipe:
     check_choice("preset", name, PRESETS)
     if name == "paper":
         return replace(_PAPER, epochs=3) if dataset == "ASLDVS" else _PAPER
-    if name == "nmnist":
-        return Recipe("wide", epochs=28, batch=64, weight_decay=0.05, augment=("shift", "turn", "zoom", "erase"))
-    return Recipe()
+    return _NMNIST if name == "nmnist" else Recipe()

@@ -11,11 +11,11 @@ import numpy as np
 
 from ifmp_brian.host.storage import replacing
 from scm.data import Split
-from scm.evaluation.scoring import evaluate
+from scm.evaluation.scoring import Evaluation, evaluate
 from scm.network.description import SpikingNetwork
-from scm.readout import GammaSearch, SCMClassifier
 from scm.run_folder import REPORT_FILE, REPORT_KIND, remove_drafts
 from scm.scores import Scores
+from scm.training.readouts import Readouts
 from scm.training.team import Team
 from scm.training.trained import TrainedBackbone
 from scm.training.trainer import uses_bfloat16
@@ -25,23 +25,29 @@ _PACKAGES = ("ifmp-brian", "brian2", "norse", "torch", "tonic", "numpy", "numba"
 _ACTIVITY_SAMPLES = 64
 
 
+def activity_of(network: SpikingNetwork, trained: TrainedBackbone) -> Evaluation:
+    """On a few validation samples or, without any, training samples."""
+    split, pool = trained.split, trained.validation if len(trained.validation) else trained.training
+    chosen = pool[:: -(-len(pool) // _ACTIVITY_SAMPLES)]
+    lengths = None if split.lengths is None else split.lengths[chosen]
+    return evaluate(network, Split(split.frames[chosen], np.asarray(split.labels)[chosen], lengths=lengths), "norse")
+
+
 def make_report(
     trained: TrainedBackbone,
     network: SpikingNetwork,
-    readout: SCMClassifier,
-    search: GammaSearch | None,
+    readouts: Readouts,
     by_step: dict[str, list[Scores]],
+    activity: Evaluation,
+    fault: str | None,
     team: Team,
 ) -> dict[str, Any]:
     """`by_step` has the validation scores of each readout, after each step."""
-    split, history = trained.split, readout.history_
-    pool = trained.validation if len(trained.validation) else trained.training
-    chosen = pool[:: -(-len(pool) // _ACTIVITY_SAMPLES)]
-    activity = evaluate(network, Split(split.frames[chosen], np.asarray(split.labels)[chosen], split.source), "norse")
+    split, history, search = trained.split, readouts.scm.history_, readouts.search
     curves = {name: getattr(history, name).tolist() for name in ("penalty", "objective", "regulariser", "accuracy")}
     tried = zip(search.gammas, search.scores, strict=True) if search else ()
     return {
-        "settings": asdict(trained.recipe) | {"epochs": len(trained.losses)},
+        "settings": asdict(trained.recipe),
         "machine": {
             "device": team.device.type,
             "processes": team.size,
@@ -51,9 +57,11 @@ def make_report(
         "data": network.provenance
         | {"details": split.details, "notes": split.notes, "validation_numbers": trained.validation.tolist()},
         "losses": trained.losses,
-        "readout": readout.get_params() | curves,
+        "readout": readouts.scm.get_params() | curves,
+        "kept": network.provenance["readout"],
+        "warning": fault,
         "gamma_search": [{"gamma": gamma, **asdict(scores)} for gamma, scores in tried],
-        "validation": {name: _metrics(scores) for name, scores in by_step.items()},
+        "validation": {name: _metrics(scores) for name, scores in by_step.items() if scores},
         "activity": {
             name: getattr(activity, name) for name in ("samples", "layers", "firing_rates", "synaptic_operations")
         },

@@ -5,33 +5,37 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from ifmp_brian.host.memory_maps import release_pages
 from ifmp_brian.host.progress import progress_bar
-from scm.data import Split
+from scm.data import Split, as_split
 from scm.frameworks.norse_import import from_norse
 from scm.frameworks.torch_imports import nn, torch
 from scm.network.description import SpikingNetwork
-from scm.run_folder import CHECKPOINT_FILE, check_run_files, has_results, remove_results
-from scm.training.backbones import BUILT_IN, is_built_in, use_engine
+from scm.run_folder import CHECKPOINT_FILE, check_run_files, continued_run, has_results, remove_results
+from scm.training.augmentation import cropped_steps
+from scm.training.backbones import built_in, is_built_in, use_engine
 from scm.training.checkpoint import load_checkpoint, save_checkpoint
+from scm.training.defaults import epochs_for, settings_for
 from scm.training.devices import full_precision
-from scm.training.identity import run_identity
+from scm.training.identity import is_same_run, run_identity
 from scm.training.model import Classifier, as_input
 from scm.training.recipe import Recipe
 from scm.training.team import Team
 from scm.training.trainer import Trainer
 
 _CHECKPOINT_SECONDS = 60
+_REMEDY = "choose another path, or pass `force=True` to replace it"
 
 
 @dataclass(frozen=True)
 class TrainedBackbone:
     model: Classifier
     split: Split
-    recipe: Recipe
+    recipe: Recipe  # with nothing left open
     classes: tuple[str, ...]
     targets: np.ndarray  # each sample's class number
     training: np.ndarray  # sample numbers
@@ -75,40 +79,51 @@ def hold_out(targets: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]
 
 
 def train_backbone(
-    split: Split,
+    split: Any,
     recipe: Recipe,
     *,
     backbone: nn.Module | None = None,
     start_from: str | Path | None = None,
     folder: str | Path | None = None,
     force: bool = False,
+    extend: bool = False,
     team: Team | None = None,
     after_epoch: Callable[[int, TrainedBackbone], None] = lambda *_: None,
 ) -> TrainedBackbone:
     """Train the recipe's backbone, or your own Norse module, from the weights of the run `start_from` if given.
 
-    A checkpoint in `folder` is continued if it is of this very run, and else refused. `force` trains anew.
+    A checkpoint in `folder` is continued if it is of this very run, and else refused. `force` trains anew. With
+    `extend`, the run goes on past its end if the recipe has more epochs.
     """
     team, folder = team or Team(torch.device("cpu")), Path(folder) if folder else None
     if folder:
         check_start(start_from, folder)
         check_run_files(folder)
-    classes, targets = number_classes(split)
+    classes, targets = number_classes(split := as_split(split))
     training, validation = hold_out(targets, recipe.validation)
+    stored = _stored(folder) if folder and not force else None
+    earlier = None if start_from is None else load_checkpoint(Path(start_from))
+    recipe = recipe.filled(stored["settings"] if stored else {})
+    recipe = recipe.filled({name: earlier["settings"][name] for name in ("backbone", "neuron")} if earlier else {})
+    recipe = recipe.filled(settings_for(split.frames, training, own_backbone=backbone is not None))
+    assert recipe.backbone and recipe.neuron and recipe.dropout is not None and recipe.augment is not None
     with torch.random.fork_rng([team.device] if team.device.type == "cuda" else []):
         torch.default_generator.manual_seed(recipe.seed)
-        backbone = (
-            BUILT_IN[recipe.backbone](split.frames.shape[2:], recipe.neuron == "plif") if backbone is None else backbone
-        )
+        backbone = built_in(recipe.backbone, recipe.neuron, split.frames.shape[1:]) if backbone is None else backbone
         use_engine(backbone, recipe.engine)
-        model = Classifier(backbone, split.frames.shape[1:], len(classes))
-        if start_from is not None:
-            model.start_from(load_checkpoint(Path(start_from))["weights"])
+        model = Classifier(backbone, split.frames.shape[1:], len(classes), recipe.dropout)
+        if earlier:
+            model.start_from(earlier["weights"])
         outline = _describe(backbone, split)  # what Brian2 could not run is refused before the work
+        steps = cropped_steps(split.frames.shape[1]) if "crop" in recipe.augment else split.frames.shape[1]
+        recipe = recipe.filled({"epochs": epochs_for(outline, steps, len(training))})
         identity = run_identity(split, recipe, model, outline) if folder else {}
-        trainer = Trainer(model, split.frames, targets, training, recipe, team)
-        if folder and not force:
-            _resume(trainer, folder, identity)
+        trainer = Trainer(model, split.frames, targets, training, recipe, team, split.lengths)
+        if stored:
+            more = trainer.epochs - stored["settings"]["epochs"]
+            if more < 0 or (more and not extend) or not is_same_run(stored, identity, split, model):
+                raise FileExistsError(f"{stored['folder']} holds a run with other data or settings: {_REMEDY}")
+            trainer.restore(stored)
         spiking = outline.readout in outline.spiking
         trained = TrainedBackbone(model, split, recipe, classes, targets, training, validation, trainer.losses, spiking)
         saved = time.monotonic()
@@ -130,10 +145,6 @@ def _describe(backbone: nn.Module, split: Split) -> SpikingNetwork:
 
 
 def number_classes(split: Split) -> tuple[tuple[str, ...], np.ndarray]:
-    if split.frames.ndim != 5 or np.shape(split.labels) != split.frames.shape[:1]:
-        raise ValueError(
-            f"frames must be (N, T, C, H, W) and labels (N,), not {split.frames.shape}, {split.labels.shape}"
-        )
     classes, targets = np.unique(np.asarray(split.labels, dtype=str), return_inverse=True)
     if len(classes) < 2:
         raise ValueError(f"training needs at least two classes, but {split.source} has only {classes.tolist()}")
@@ -145,16 +156,14 @@ def check_start(start_from: str | Path | None, folder: Path) -> None:
         raise ValueError(f"a run cannot start from {start_from} and replace it: choose another folder")
 
 
-def _resume(trainer: Trainer, folder: Path, identity: dict[str, str]) -> None:
-    remedy = "choose another path, or pass `force=True` to replace it"
+def _stored(folder: Path) -> dict[str, Any] | None:
+    """The checkpoint that training in `folder` continues, if any."""
+    folder = continued_run(folder)
     if not (folder / CHECKPOINT_FILE).exists():
         if has_results(folder):
-            raise FileExistsError(f"{folder} holds a run without its checkpoint: {remedy}")
-        return
+            raise FileExistsError(f"{folder} holds a run without its checkpoint: {_REMEDY}")
+        return None
     try:
-        state = load_checkpoint(folder)
+        return load_checkpoint(folder) | {"folder": folder}
     except ValueError as error:
-        raise FileExistsError(f"{error}: {remedy}") from None
-    if any(state.get(name, value) != value for name, value in identity.items()):
-        raise FileExistsError(f"{folder} holds a run with other data or settings: {remedy}")
-    trainer.restore(state)
+        raise FileExistsError(f"{error}: {_REMEDY}") from None

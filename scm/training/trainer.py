@@ -10,10 +10,11 @@ from llvmlite.binding import get_host_cpu_features
 from ifmp_brian.host.memory_maps import release_pages
 from ifmp_brian.host.progress import progress_bar
 from scm.frameworks.parametric_lif import ParametricLIF
-from scm.frameworks.surrogates import differentiable_spike, piecewise_leaky_relu
+from scm.frameworks.surrogates import Surrogate, differentiable_spike, piecewise_leaky_relu, tanh_slope
 from scm.frameworks.torch_imports import Tensor, nn, torch
 from scm.training import temperature
 from scm.training.allocator import reusing_memory
+from scm.training.augmentation import cut_batch
 from scm.training.backbones import is_built_in
 from scm.training.devices import move
 from scm.training.losses import loss_value
@@ -24,6 +25,7 @@ from scm.training.team import Team
 
 _NORMS = (nn.BatchNorm1d, nn.BatchNorm2d)
 _SETTLING_BATCHES = 64
+_HASTE = 10  # of time constants that differ by channel: their logits have far to go, beside a weight
 
 
 def uses_bfloat16(model: nn.Module, precision: str, device: torch.device) -> bool:
@@ -36,11 +38,19 @@ def uses_bfloat16(model: nn.Module, precision: str, device: torch.device) -> boo
 
 
 class Trainer:
-    """Trains `model` on the samples numbered in `chosen`."""
+    """Trains `model` on the samples numbered in `chosen`, by a `recipe` that leaves nothing open."""
 
     def __init__(
-        self, model: Classifier, frames: np.ndarray, targets: np.ndarray, chosen: np.ndarray, recipe: Recipe, team: Team
+        self,
+        model: Classifier,
+        frames: np.ndarray,
+        targets: np.ndarray,
+        chosen: np.ndarray,
+        recipe: Recipe,
+        team: Team,
+        lengths: np.ndarray | None = None,
     ) -> None:
+        assert recipe.epochs
         if len(chosen) < 2 * team.size or recipe.batch < team.size:
             raise ValueError(
                 f"{len(chosen)} samples in batches of {recipe.batch} are too few for {team.size} process(es)"
@@ -51,14 +61,17 @@ class Trainer:
         self.neurons = [part for part in model.modules() if isinstance(part, ParametricLIF)]
         if recipe.method == "dspike" and not self.neurons:
             raise ValueError("Norse's cells keep their own surrogates: the method dspike needs scm.ParametricLIF")
-        self.epochs = recipe.epochs_for(len(chosen))
+        self.epochs, self.lengths = recipe.epochs, np.full(len(frames), frames.shape[1]) if lengths is None else lengths
         self.batches = min(math.ceil(len(chosen) / recipe.batch), len(chosen) // team.size)
-        others = [parameter for parameter in model.parameters() if parameter.ndim <= 1]
+        constants = [parameter for part in self.neurons for parameter in part.parameters() if parameter.ndim]
+        others = [p for p in model.parameters() if p.ndim <= 1 and not any(p is other for other in constants)]
         groups: list[dict[str, Any]] = [{"params": model.synapses()}, {"params": others, "weight_decay": 0.0}]
+        groups += [{"params": constants, "weight_decay": 0.0, "haste": _HASTE}] if constants else []
         self.optimizer = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
         self.rewiring = Rewiring(model.synapses()) if recipe.method == "rewiring" else None
         self.bfloat16 = uses_bfloat16(model, recipe.precision, team.device)
         self.done, self.temperature = 0, temperature.START
+        self.restart = 0  # the step at which the schedule last began: a longer run begins it again
         self.losses = [0.0] * self.epochs  # each epoch's mean
 
     def steps(self) -> Iterator[bool]:
@@ -88,10 +101,12 @@ class Trainer:
         torch.default_generator.manual_seed(int(seed))
         if self.team.device.type == "cuda":
             torch.cuda.manual_seed(int(seed))
-        x = as_input(self.frames[batch], self.team.device, self.recipe.augment)
-        wanted = torch.from_numpy(self.targets[batch]).to(self.team.device)
+        kinds = self.recipe.augment or ()
+        frames, lengths = cut_batch(self.frames, batch, self.lengths, "crop" in kinds)
+        x = as_input(frames, self.team.device, kinds)
+        wanted = tuple(torch.from_numpy(values).to(self.team.device) for values in (self.targets[batch], lengths))
         release_pages(self.frames)
-        if not self.model.backbone.training:
+        if not (self.model.training and self.model.backbone.training):
             self.model.train()
         if self.recipe.method == "dspike" and self.done % self.batches == 0:
             self._adapt_temperature(x, wanted)
@@ -101,7 +116,7 @@ class Trainer:
         self.optimizer.zero_grad()
         loss.backward()
         for group in self.optimizer.param_groups:
-            group["lr"] = self._learning_rate()
+            group["lr"] = self._learning_rate() * group.get("haste", 1)
         if self.rewiring:
             self.rewiring.step(self.optimizer)
         else:
@@ -121,20 +136,27 @@ class Trainer:
             norm.momentum = momentum
 
     def _learning_rate(self) -> float:
+        assert self.recipe.learning_rate
         if self.recipe.schedule == "constant":
             return self.recipe.learning_rate
-        share = (self.done + 0.5) / (self.epochs * self.batches)
+        share = (self.done - self.restart + 0.5) / (self.epochs * self.batches - self.restart)
         return self.recipe.learning_rate * min(share / 0.1, 1) * (1 + math.cos(math.pi * share)) / 2
 
-    def _loss(self, model: nn.Module, x: Tensor, wanted: Tensor, b: float) -> Tensor:
-        surrogate = differentiable_spike(b) if self.recipe.method == "dspike" else piecewise_leaky_relu()
+    def _surrogate(self, b: float) -> Surrogate:
+        if self.recipe.method == "dspike":
+            return differentiable_spike(b)
+        return tanh_slope() if self.recipe.method == "tanh" else piecewise_leaky_relu()
+
+    def _loss(self, model: nn.Module, x: Tensor, wanted: tuple[Tensor, ...], b: float) -> Tensor:
+        assert self.recipe.loss
+        surrogate, (targets, lengths) = self._surrogate(b), wanted
         for neurons in self.neurons:
             neurons.surrogate = surrogate
         with torch.autocast(x.device.type, torch.bfloat16, enabled=self.bfloat16):
             potential = model(x)
-        return loss_value(self.recipe.loss, potential, wanted, surrogate, self.recipe.smoothing)
+        return loss_value(self.recipe.loss, potential, targets, surrogate, self.recipe.smoothing, lengths)
 
-    def _adapt_temperature(self, x: Tensor, wanted: Tensor) -> None:
+    def _adapt_temperature(self, x: Tensor, wanted: tuple[Tensor, ...]) -> None:
         statistics = [buffer.clone() for buffer in self.model.buffers()]
         found = temperature.next_temperature(
             self.temperature, self.model.synapses()[0], lambda b: self._loss(self.model, x, wanted, b)
@@ -145,7 +167,7 @@ class Trainer:
 
     def state(self) -> dict[str, Any]:
         """What `restore` needs to go on as if nothing had happened."""
-        state: dict[str, Any] = {"weights": self.model.state_dict()}
+        state: dict[str, Any] = {"weights": self.model.state_dict(), "restart": self.restart}
         state["progress"] = [self.done, self.temperature, self.losses]
         if self.done < self.epochs * self.batches:
             state["optimizer"] = self.optimizer.state_dict()
@@ -153,10 +175,13 @@ class Trainer:
         return state
 
     def restore(self, state: dict[str, Any]) -> None:
+        """Go on from `state`. If that was of fewer epochs, the schedule begins again over those that remain."""
         self.model.load_state_dict(state["weights"])
         if "optimizer" in state:
             self.optimizer.load_state_dict(state["optimizer"])
         if self.rewiring and "rewiring" in state:
             moved = ([part.to(self.team.device) for part in parts] for parts in state["rewiring"])
             self.rewiring.signs, self.rewiring.strengths = moved
-        self.done, self.temperature, self.losses = state["progress"]
+        self.done, self.temperature, losses = state["progress"]
+        self.restart = state["restart"] if len(losses) == self.epochs else self.done
+        self.losses[: len(losses)] = losses

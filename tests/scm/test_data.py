@@ -79,8 +79,8 @@ def test_formats_mix_and_stray_files_are_passed_over(tmp_path, write_bin, write_
         "No recording was found in 6 files",
         "No events are in 1 file",
     ]
-    (folder / "4.h5").touch()
-    with pytest.raises(ValueError, match=r"4\.h5 is in no format"):
+    (folder / "4.bag").touch()
+    with pytest.raises(ValueError, match=r"4\.bag is in no format"):
         load_split(tmp_path, "train")
 
 

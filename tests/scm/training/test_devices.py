@@ -24,7 +24,7 @@ META = torch.device("meta")
 def test_a_norse_module_trains_on_the_device_wherever_it_and_its_constants_start(start, threshold):
     cell = norse.LIFBoxCell(norse.LIFBoxParameters(v_th=threshold(torch.linspace(0.5, 1, 8))))
     model = Classifier(norse.SequentialState(nn.Flatten(), nn.Linear(84, 8), cell).to(start), (4, 2, 6, 7), 3)
-    Trainer(model, np.zeros((4, 4, 2, 6, 7)), np.zeros(4, int), np.arange(4), Recipe(), Team(META))
+    Trainer(model, np.zeros((4, 4, 2, 6, 7)), np.zeros(4, int), np.arange(4), Recipe(epochs=1), Team(META))
     model(torch.zeros(4, 5, 2, 6, 7, device=META)).sum().backward()
     assert all(parameter.grad.is_meta for parameter in model.parameters())
     assert len(list(model.parameters())) == 4 + (threshold is nn.Parameter)

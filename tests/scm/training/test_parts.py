@@ -125,7 +125,7 @@ def test_the_fused_neuron_is_norses_forward_and_autograds_backward(seed, channel
     for step in current.detach():
         spikes, state = LIFBoxCell(LIFBoxParameters(leak), dt=1.0)(step / leak, state)
         wanted.append(spikes)
-    fused, plain = fire_fused(x, norm, shortcut if residual else None, neurons.decay, surrogates[0]), neurons(current)
+    fused, plain = fire_fused(x, norm, shortcut if residual else None, neurons), neurons(current)
     assert torch.equal(fused, torch.stack(wanted))
     assert torch.equal(plain, fused)
     torch.testing.assert_close((norm.running_mean, norm.running_var), (plain_norm.running_mean, plain_norm.running_var))
@@ -144,7 +144,7 @@ def test_the_fused_neuron_reads_and_writes_bfloat16():
     x, upstream = torch.randn(2, 4, 3, 5, 6, 7).bfloat16()
     results = []
     for values in (x.clone().requires_grad_(), x.float().requires_grad_()):
-        spikes = fire_fused(values, nn.BatchNorm2d(5), None, torch.tensor(0.5), piecewise_leaky_relu())
+        spikes = fire_fused(values, nn.BatchNorm2d(5), None, ParametricLIF())
         results.append([spikes.float(), torch.autograd.grad(spikes, values, upstream.to(values.dtype))[0].float()])
     torch.testing.assert_close(*results, rtol=0.02, atol=0.01)
 

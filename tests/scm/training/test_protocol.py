@@ -8,6 +8,7 @@ from scm import load_images
 from scm.cli import main
 from scm.protocol.readouts import compare_readouts
 from scm.training.checkpoint import load_checkpoint
+from scm.training.readouts import Labelled
 from scm.training.team import Team
 
 
@@ -28,9 +29,11 @@ def test_images_load_from_cifar_100s_binary_file_and_from_class_folders(tmp_path
 def test_a_baselines_threshold_is_chosen_on_validation_data_and_not_on_test_data():
     targets = np.arange(200) % 2
     features = np.eye(2)[targets][:, None] + 1  # both neurons fire at threshold 0, and one from 1 to below 2
-    seen, head = (features, targets), (np.eye(2), np.zeros(2))
-    same, shifted = (compare_readouts(head, seen, seen, (features + n, targets), Team(None)) for n in (0, 5))
-    assert [scores.spike_accuracy for scores in same.values()] == [0, 1, 1, 1, 1]
+    seen, head = Labelled(features, targets, np.ones(200, int)), (np.eye(2), np.zeros(2))
+    same, shifted = (
+        compare_readouts(head, seen, seen, seen._replace(features=features + n), Team(None)) for n in (0, 5)
+    )
+    assert [scores.spike_accuracy for scores in same.values()] == [0, 1, 1, 1, 1, 1]
     assert shifted["baseline, best threshold"].spike_accuracy == 0
 
 

@@ -80,11 +80,14 @@ def test_the_report_scores_the_validation_samples_that_it_names(bars, tmp_path):
     split = bars(400, noise=30)
     network, _ = train(split, recipe=replace(QUICK, validation=0.3), folder=tmp_path)
     report = json.loads((tmp_path / "report.json").read_text())
-    held_out, scores = report["data"]["validation_numbers"], report["validation"]["scm"]
+    held_out, scores = report["data"]["validation_numbers"], report["validation"][report["kept"]]
     wanted = evaluate(network, Split(split.frames[held_out], split.labels[held_out], "held out"), "norse")
     assert scores["spike_accuracy_by_step"] == list(wanted.spike_accuracy_by_step)
     assert (scores["tie_rate"], scores["mp_accuracy"]) == (wanted.ties / 118, wanted.mp_accuracy)
-    assert 0.4 < scores["spike_accuracy"] == max(row["spike_accuracy"] for row in report["gamma_search"]) < 1
+    tried = {name: scores["spike_accuracy"] for name, scores in report["validation"].items()}
+    assert 0.4 < scores["spike_accuracy"] == max(tried[name] for name in ("scm", "refined", "head")) < 1
+    assert tried["scm"] == max(row["spike_accuracy"] for row in report["gamma_search"])
+    assert tried == network.provenance["readouts"]
     assert (report["version"], report["settings"]["epochs"], report["versions"]["norse"]) == (1, 3, "1.1.0")
     assert len(report["activity"]["firing_rates"]) == len(network.layers)
 
@@ -162,7 +165,7 @@ def test_a_checkpoint_that_is_cut_short_newer_or_holds_code_is_refused(bars, tmp
     path, state = tmp_path / "checkpoint.pt", load_checkpoint(tmp_path)
     for damage, message in (
         (lambda: path.write_bytes(path.read_bytes()[:-100]), "cut short"),
-        (lambda: torch.save(state | {"version": 2}, path), "newer"),
+        (lambda: torch.save(state | {"version": 3}, path), "newer"),
         (lambda: torch.save(state | {"weights": Payload()}, path), "damaged"),
     ):
         damage()

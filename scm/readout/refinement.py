@@ -1,0 +1,92 @@
+"""Refine a readout so that the right neuron leads in spike counts, at whichever steps it fires.
+
+SCM asks every step for the answer. This asks only the whole sample. With a = w·o + b for each class, and the rate
+r = mean over t of sigmoid(k·a), it minimises
+
+    Σ over samples of cross-entropy(SCALE · (r − margin · onehot))  +  alpha/2 · Σ over classes of wᵀ M w
+
+by L-BFGS. The sigmoid stands in for a spike, and its k rises by stages. M is the features' covariance, with twice
+their mean variance added to its diagonal, so the result does not depend on their unit. M's Cholesky factor also
+preconditions the search. A value and its gradient take one pass over the features, and add up over shards.
+"""
+
+from functools import partial
+
+import numpy as np
+from scipy.linalg import cholesky, solve_triangular
+from scipy.optimize import minimize
+from scipy.special import log_softmax
+
+from ifmp_brian.host.progress import progress_bar
+from scm.readout.ranks import add_up
+from scm.readout.samples import Samples
+from scm.readout.solver import summed_moments
+from scm.readout.threads import threads
+
+MARGIN, ALPHA = 1.0, 10.0
+SCALE = 15.0
+STAGES = ((2.0, 20), (3.0, 15))  # k, and the most passes
+_TILE_VALUES = 2**17  # of features, which stay in the cache for both matrix products
+
+
+def refine(
+    samples: Samples, coef: np.ndarray, intercept: np.ndarray, margin: float = MARGIN, alpha: float = ALPHA
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The refined weights and biases, and the objective for each sample after each pass."""
+    mean, root = _metric(samples)
+    count = float(add_up(np.array([samples.count], float), samples.distributed)[0])
+    curve: list[float] = []
+
+    def weights(point: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        scaled, centre = np.hsplit(point.reshape(len(coef), -1), [-1])
+        found = solve_triangular(root, scaled.T, check_finite=False).T
+        return found, centre[:, 0] - found @ mean
+
+    def objective(point: np.ndarray, steepness: float) -> tuple[float, np.ndarray]:
+        work, total = partial(count_loss, *weights(point), steepness, margin), np.zeros((len(coef), len(mean) + 2))
+        for piece in samples.read(len(coef)):
+            total += sum(spread(work, *piece))
+        of_coef, of_intercept, losses = np.hsplit(add_up(total, samples.distributed), [-2, -1])
+        scaled = point.reshape(len(coef), -1)[:, :-1]
+        of_scaled = solve_triangular(root, (of_coef - of_intercept * mean).T, "T", check_finite=False).T
+        curve.append((losses.sum() + alpha / 2 * np.vdot(scaled, scaled)) / count)
+        bar.update()
+        return curve[-1], np.hstack([of_scaled + alpha * scaled, of_intercept]).ravel() / count
+
+    point = np.column_stack([coef @ root.T, intercept + coef @ mean]).ravel()
+    with progress_bar("Refining readout", sum(passes for _, passes in STAGES), "pass") as bar, threads() as spread:
+        for steepness, passes in STAGES:
+            point = minimize(objective, point, (steepness,), "L-BFGS-B", jac=True, options={"maxfun": passes}).x
+    return *weights(point), np.array(curve)
+
+
+def _metric(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
+    """The features' mean, and the upper triangle R of M = RᵀR."""
+    gram, _ = summed_moments(samples)
+    gram /= gram[-1, -1]
+    mean, covariance = gram[-1, :-1].copy(), gram[:-1, :-1]
+    floor = 1e-12 * np.trace(covariance) / len(mean) or 1.0  # what rounding may leave of constant features
+    covariance -= np.outer(mean, mean)
+    covariance[np.diag_indices_from(covariance)] += max(2 * np.trace(covariance) / len(mean), floor)
+    return mean, cholesky(covariance, overwrite_a=True)
+
+
+def count_loss(
+    coef: np.ndarray, intercept: np.ndarray, steepness: float, margin: float, piece: np.ndarray, targets: np.ndarray
+) -> np.ndarray:
+    """A row for each class: the gradient of its weights and of its bias, and the summed loss of its samples."""
+    _, steps, width = piece.shape
+    kind, total = np.promote_types(piece.dtype, np.float32), np.zeros((len(coef), width + 2))
+    weights, biases = (np.asarray(values * steepness / 2, kind) for values in (coef, intercept[:, None]))
+    stride = max(_TILE_VALUES // (steps * width), 1)
+    for start in range(0, len(piece), stride):
+        rows = piece[start : start + stride].reshape(-1, width).astype(kind, copy=False)
+        right = np.arange(len(coef))[:, None] == targets[start : start + stride]
+        swing = np.tanh(weights @ rows.T + biases).reshape(len(coef), -1, steps)  # 2·sigmoid − 1
+        logs = log_softmax(SCALE * (swing.mean(axis=2, dtype=np.float64) / 2 - margin * right), axis=0)
+        of_rate = (np.exp(logs) - right) * (SCALE * steepness / (4 * steps))
+        of_drive = (of_rate.astype(kind)[..., None] * (1 - swing * swing)).reshape(len(coef), -1)
+        total[:, :width] += of_drive @ rows
+        total[:, width] += of_drive.sum(axis=1)
+        total[:, -1] -= (logs * right).sum(axis=1)
+    return total

@@ -1,0 +1,80 @@
+"""Stage 2: the readouts of a trained backbone, and their scores."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from ifmp_brian.host.memory_maps import release_pages
+from scm.data import Split
+from scm.evaluation.scoring import tally_by_step
+from scm.readout import GammaSearch, SCMClassifier
+from scm.readout.refinement import refine
+from scm.readout.samples import Samples
+from scm.readout.search import search_shards
+from scm.scores import Scores
+from scm.training.team import Team
+from scm.training.trained import TrainedBackbone
+
+Weights = tuple[np.ndarray, np.ndarray]  # coef and intercept
+# Fewer validation samples than this would choose γ by chance, so it stays at the paper's 0.01.
+_ENOUGH_TO_SEARCH = 100
+
+
+class Labelled(NamedTuple):
+    """One process's samples, shortest first."""
+
+    features: np.ndarray  # (N, T, d)
+    targets: np.ndarray
+    lengths: np.ndarray  # the steps before the padding
+
+    @classmethod
+    def of(
+        cls, trained: TrainedBackbone, split: Split, targets: np.ndarray, chosen: np.ndarray, folder: Path | None = None
+    ) -> Self:
+        lengths = np.full(len(targets), split.frames.shape[1]) if split.lengths is None else split.lengths
+        chosen = chosen[np.argsort(lengths[chosen], kind="stable")]
+        return cls(trained.features(split.frames, chosen, folder), targets[chosen], lengths[chosen])
+
+    @property
+    def shards(self) -> list[tuple[np.ndarray, np.ndarray]]:
+        """One for each length, without the padding."""
+        lengths, starts, counts = np.unique(self.lengths, return_index=True, return_counts=True)
+        spans = (slice(start, start + count) for start, count in zip(starts, counts, strict=True))
+        return [(self.features[span, :n], self.targets[span]) for span, n in zip(spans, lengths, strict=True)]
+
+
+@dataclass(frozen=True)
+class Readouts:
+    scm: SCMClassifier
+    search: GammaSearch | None
+    weights: dict[str, Weights]  # by `Recipe.readout`'s names, in the order of preference among equals
+
+
+def fit_readouts(head: Weights, seen: Labelled, held_out: Labelled, team: Team) -> Readouts:
+    """From this process's share of the training and of the validation samples."""
+    distributed, search = team.size > 1, None
+    if sum(team.gather(len(held_out.targets))) >= max(_ENOUGH_TO_SEARCH, team.size):
+        search = search_shards(seen.shards, held_out.shards, distributed=distributed)
+    scm = search.best if search else SCMClassifier().fit_shards(seen.shards, distributed=distributed)
+    coef, intercept, _ = refine(Samples.survey(seen.shards, distributed), scm.coef_, scm.intercept_)
+    return Readouts(scm, search, {"refined": (coef, intercept), "head": head, "scm": (scm.coef_, scm.intercept_)})
+
+
+def score_by_step(samples: Labelled, weights: Weights, team: Team) -> list[Scores]:
+    """A readout's scores over the whole team's samples, after each step. Without samples there are none."""
+    totals, (coef, intercept) = np.zeros((), np.int64), weights
+    stride = max(2**22 // max(samples.features[:1].size, 1), 1)
+    for start in range(0, len(samples.targets), stride):
+        features, targets, lengths = (values[start : start + stride] for values in samples)
+        drive = (features @ coef.T + intercept) * (np.arange(features.shape[1]) < lengths[:, None])[..., None]
+        totals = totals + tally_by_step(drive > 0, drive, targets)
+        release_pages(features)
+    total: Any = sum(team.gather(totals))
+    return [Scores.from_tally(row) for row in total] if np.ndim(total) else []
+
+
+def best_readout(by_step: dict[str, list[Scores]]) -> str:
+    """By spike accuracy and then accuracy, and among equals, or without scores, the first."""
+    return max(by_step, key=lambda name: [(last.spike_accuracy, last.accuracy) for last in by_step[name][-1:]])
