@@ -23,9 +23,9 @@ from scm.readout.samples import Samples
 from scm.readout.solver import summed_moments
 from scm.readout.threads import threads
 
-MARGIN, ALPHA = 1.0, 10.0
+MARGIN, ALPHA = 1.0, 15.0
 SCALE = 15.0
-STAGES = ((2.0, 20), (3.0, 15))  # k, and the most passes
+STAGES = ((1.0, 10), (2.0, 15), (4.0, 15))  # k, and the most passes
 _TILE_VALUES = 2**17  # of features, which stay in the cache for both matrix products
 
 

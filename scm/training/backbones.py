@@ -35,11 +35,11 @@ class Stage(nn.Module):
     fused = True  # whether the CPU runs batch norm and neurons as one operation, in place of Norse's step
     recomputes = False  # whether the backward pass works the membranes out again, as the fused one does
 
-    def __init__(self, inputs: int, outputs: int, kernel: int | tuple[int, int], stride: int, neurons: Neurons) -> None:
+    def __init__(self, inputs: int, outputs: int, kernel: int | tuple[int, int], stride: int, neurons: Neurons, padded: bool = True) -> None:
         super().__init__()
         self.dense = not isinstance(kernel, int)
         self.conv = nn.Conv2d(
-            inputs, outputs, kernel, stride, kernel // 2 if isinstance(kernel, int) else 0, bias=False
+            inputs, outputs, kernel, stride, kernel // 2 if padded and isinstance(kernel, int) else 0, bias=False
         )
         self.conv.weight.data = self.conv.weight.data.contiguous(memory_format=torch.channels_last)
         self.norm = nn.BatchNorm2d(outputs)
@@ -69,21 +69,21 @@ class Stage(nn.Module):
 
 
 def _pyramid(
-    first: tuple[int, int, int], widest: int, features: int, shape: Sequence[int], neurons: Neurons, deep: bool = False
+    first: tuple[int, int, int], widest: int, features: int, shape: Sequence[int], neurons: Neurons, inner: bool = False
 ) -> nn.Module:
     """A convolution of `first` (channels, kernel, stride), more until the image is at most 5 across, a dense layer.
 
-    A `deep` one has another convolution before its last halving.
+    With `inner`, the later ones keep within the image, and spend what that saves on a larger kernel.
     """
-    (channels, height, width), (outputs, kernel, stride) = as_shape(shape), first
+    (channels, *sides), (outputs, kernel, stride) = as_shape(shape), first
     stages: list[Stage] = []
-    while not stages or max(height, width) > 5:
-        if deep and stages and max(height, width) <= 10:
-            stages.append(Stage(channels, channels, 3, 1, neurons))
-        stages.append(Stage(channels, outputs, kernel, stride, neurons))
-        channels, height, width = outputs, math.ceil(height / stride), math.ceil(width / stride)
+    while not stages or max(sides) > 5:
+        padded = not (inner and stages and min(sides) > 5)
+        kernel = 5 if not padded and min(sides) > 10 else kernel
+        stages.append(Stage(channels, outputs, kernel, stride, neurons, padded))
+        channels, sides = outputs, [(side - (1 if padded else kernel)) // stride + 1 for side in sides]
         outputs, kernel, stride = min(2 * channels, widest), 3, 2
-    return nn.Sequential(*stages, Stage(channels, features, (height, width), 1, neurons))
+    return nn.Sequential(*stages, Stage(channels, features, (sides[0], sides[1]), 1, neurons))
 
 
 def _dense(shape: Sequence[int], neurons: Neurons, size: int = 192) -> nn.Module:
@@ -138,7 +138,7 @@ _BUILT_IN: dict[str, Callable[[Sequence[int], Neurons], nn.Module]] = {
     "compact": partial(_pyramid, (16, 5, 2), 64, 256),
     "fine": partial(_pyramid, (32, 3, 1), 64, 256),
     "wide": partial(_pyramid, (32, 5, 2), 128, 512),
-    "deep": partial(_pyramid, (32, 5, 2), 128, 384, deep=True),
+    "large": partial(_pyramid, (48, 5, 2), 192, 512, inner=True),
     "dense": _dense,
     "resnet18": lambda shape, neurons: ResNet18(shape, neurons=neurons),
 }

@@ -11,7 +11,7 @@ from scm.training.augmentation import as_picture, largest_shift
 _SURVEYED, _SURVEYED_VALUES = 256, 2**26  # samples, and their values
 _SMALL_SIDE = 16
 _FEW_STEPS, _FULL_FRAME = 16, 64  # the latter in active inputs: such a frame tells much on its own
-_ALIKE = 0.25  # the correlation of neighbouring inputs from which a shifted sample passes for a real one
+_ALIKE = 0.15  # the correlation of neighbouring inputs from which a shifted sample passes for a real one
 # A training step's cost, in multiplications at a synapse. The budget is about five minutes on two AVX2 cores.
 _NEURON_COST, _INPUT_COST, _BUDGET = 100, 100, 1.5e13
 _LEAST_SAMPLES = 20_000  # that a run sees, whatever they cost
@@ -29,7 +29,7 @@ def settings_for(frames: np.ndarray, chosen: np.ndarray, own_backbone: bool) -> 
     return {
         "backbone": "dense" if not picture else "fine" if max(height, width) <= _SMALL_SIDE else "compact",
         "neuron": "plif" if snapshots else "hlif" if brief else "adlif",
-        "loss": "count",
+        "loss": "tet" if snapshots else "count",
         "method": "tanh",
         "learning_rate": 3e-3 if own_backbone else 8e-3,
         "augment": ("shift",) * (_likeness_when_shifted(some) > _ALIKE) + ("thin",) * (not snapshots),

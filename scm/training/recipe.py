@@ -7,7 +7,7 @@ from typing import Any
 from ifmp_brian.validation import check_choice, check_count, check_given, check_number, check_seed
 
 CHOICES = {
-    "backbone": ("compact", "fine", "dense", "wide", "deep", "resnet18"),
+    "backbone": ("compact", "fine", "dense", "wide", "large", "resnet18"),
     "neuron": ("plif", "lif", "hlif", "adlif"),
     "loss": ("count", "ce", "mse", "tet", "sce", "srl", "spikemax"),
     "method": ("tanh", "surrogate", "dspike", "rewiring"),
@@ -80,7 +80,18 @@ _PAPER = Recipe(
     dropout=0.0,
     readout="scm",
 )
-_NMNIST = Recipe("deep", epochs=70, batch=64, weight_decay=0.05, augment=("shift", "turn", "zoom", "erase", "crop"))
+_NMNIST = Recipe(
+    "large",
+    "plif",
+    "tet",
+    "tanh",
+    epochs=35,
+    batch=128,
+    learning_rate=6e-3,
+    weight_decay=0.15,
+    augment=("shift", "turn", "zoom", "erase", "crop"),
+    dropout=0.15,
+)
 PRESETS = ("default", "nmnist", "paper")
 
 
