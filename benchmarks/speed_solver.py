@@ -12,6 +12,7 @@ import numpy as np
 from harness import Task
 from scipy.linalg import cho_factor, cho_solve
 from sklearn.linear_model import RidgeClassifier
+from sklearn.svm import LinearSVC
 
 CLASSES, GAMMA, BETA, PROXIMITY = 10, 0.01, 0.01, 1e-6
 NUMPY, RIDGE, RIDGE32 = "Eq. 17-18 in NumPy", "RidgeClassifier", "RidgeClassifier, float32"
@@ -91,6 +92,24 @@ def same_classes(mine: np.ndarray, theirs: np.ndarray, _: str) -> bool:
     return np.array_equal(mine, theirs)
 
 
+def refining(shape: Shape, kind: str, peer: bool) -> Callable:
+    """A fit, and its training accuracy from summed potentials. The SVM is that of the paper's tables, on steps."""
+    from scm import RefinedSCMClassifier
+
+    features, y = simulated(shape, kind)
+    X, rates = features.reshape(-1, shape[2]).astype(np.float64), features.mean(axis=1)
+    model = LinearSVC(C=0.01, dual=False, tol=1e-3, max_iter=100) if peer else RefinedSCMClassifier()
+    data = (X, np.repeat(y, shape[1])) if peer else (features, y)
+    return lambda: np.mean((rates @ model.fit(*data).coef_.T + model.intercept_).argmax(axis=1) == y)
+
+
+def refinement(size: str, shape: Shape, kind: str) -> Task:
+    detail = f"{' × '.join(f'{n:,}' for n in shape)} simulated {kind}"
+    mine, theirs = (partial(refining, shape, kind, peer) for peer in (False, True))
+    peers, targets = {"LinearSVC": theirs}, {"LinearSVC": 2.0}
+    return Task("RefinedSCMClassifier.fit", size, detail, mine, peers, lambda a, b, _: a > b - 0.02, targets)
+
+
 def tasks(size: str, shape: Shape, kind: str) -> list[Task]:
     detail = f"{' × '.join(f'{n:,}' for n in shape)} simulated {kind}"
     peers = {RIDGE: partial(ridge, shape, kind, np.float64)}
@@ -111,4 +130,6 @@ TASKS = [
     *tasks("usual", (9_000, 20, 512), "fractions"),
     *tasks("usual", (9_000, 20, 512), "pooled fractions")[:1],
     *tasks("large", (90_000, 20, 512), "spikes"),  # RidgeClassifier needs 15 GB here
+    refinement("small", (500, 10, 100), "spikes"),
+    refinement("usual", (9_000, 20, 512), "spikes"),
 ]

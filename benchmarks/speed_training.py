@@ -118,4 +118,29 @@ def _task(size: str, *case) -> Task:
     )
 
 
-TASKS = [_task(*case) for case in CASES]
+def _adaptive(shape: tuple[int, ...], engine: str) -> Callable[[], float]:
+    """The default backbone for channels. No other library has its neuron, so the peer is made of Norse's steps."""
+    import torch
+
+    from scm import Recipe
+    from scm.training.backbones import built_in, use_engine
+    from scm.training.model import Classifier
+    from scm.training.team import Team
+    from scm.training.trainer import Trainer
+
+    torch.manual_seed(0)
+    frames, samples = np.random.default_rng(0).poisson(0.1, (32, *shape)).astype(np.uint8), np.arange(32)
+    use_engine(model := Classifier(built_in("dense", "adlif", shape), shape, 10), engine)
+    recipe = Recipe("dense", "adlif", "count", "tanh", 1000, 32, 1e-3, "constant", precision="float32")
+    return _stepping(Trainer(model, frames, samples % 10, samples, recipe, Team(torch.device("cpu"))))
+
+
+def _adaptive_task(size: str, shape: tuple[int, int]) -> Task:
+    ours, peer = (partial(_adaptive, shape, engine) for engine in ("fused", "norse"))
+    detail = f"T {shape[0]}, batch 32, {shape[1]} channels, float32"
+    return Task(
+        "Training step, dense", size, detail, ours, {"Norse": peer}, lambda a, b, _: abs(a - b) < 0.02 * a, {"Norse": 2}
+    )
+
+
+TASKS = [*(_task(*case) for case in CASES), _adaptive_task("small", (20, 12)), _adaptive_task("usual", (100, 700))]

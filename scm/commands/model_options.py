@@ -35,7 +35,7 @@ def model_of(options: argparse.Namespace) -> tuple["SpikingNetwork", "Framing"]:
     channels, height, width = network.input_shape
     framing = Framing(**(network.provenance.get("framing") or {"steps": network.steps}))
     framing = replace(framing, size=framing.size or ((height, width) if channels == 2 and height * width > 1 else None))
-    framing = replace(framing, channels=framing.channels or (channels if framing.size else None))
+    framing = replace(framing, channels=framing.channels or (channels if framing.size == (height, width) else None))
     if given.bin_ms:
         framing = replace(framing, steps=None, by="time", bin_ms=given.bin_ms)
     elif given.steps or given.by:

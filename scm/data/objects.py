@@ -41,6 +41,14 @@ def as_split(
     Events are structured arrays with the fields t and x, and perhaps y and p. Their times are in µs, as tonic's are,
     unless `layout` says otherwise, and `framing` cuts them. Frames may differ in length. Each item is read once.
     """
+    found = read_data(data, split, framing, layout)
+    if (framing or layout) and (isinstance(data, Split) or not found.framing):
+        raise ValueError("`framing` and `layout` are for events, and the data is frames already: leave them out")
+    return found
+
+
+def read_data(data: Any, split: str, framing: Framing | None, layout: EventLayout | None = None) -> Split:
+    """As `as_split`, for data that may or may not have a use for `framing`."""
     if isinstance(data, str | Path):
         return load_split(data, split, framing=framing, layout=layout)
     if isinstance(data, Split):

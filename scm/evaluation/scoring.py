@@ -12,7 +12,8 @@ from ifmp_brian.host.memory_maps import release_pages
 from ifmp_brian.host.progress import progress_bar
 from ifmp_brian.validation import check_choice
 from scm.brian.simulation import stream_brian2
-from scm.data import Framing, Split, as_split
+from scm.data import Framing, Split
+from scm.data.objects import read_data
 from scm.evaluation.agreement import Mismatch, count_mismatches, first_mismatch
 from scm.evaluation.costs import fan_out
 from scm.frameworks.norse_twin import simulate_norse
@@ -74,7 +75,7 @@ def evaluate(
     `split` is a `Split`, or anything that `as_split` takes. Events are framed as the network's training data was.
     """
     check_choice("simulator", simulator, SIMULATORS)
-    split = as_split(split, "test", framing=Framing(**network.provenance.get("framing") or {}))
+    split = _as_trained(network, split)
     all_frames, targets = network.check_frames(split.frames), class_numbers(network.classes, split)
     samples, steps = all_frames.shape[:2]
     lengths = np.full(samples, steps) if split.lengths is None else split.lengths
@@ -115,6 +116,17 @@ def evaluate(
         mismatches_by_layer=None if simulator == "norse" else tuple(mismatches.tolist()),
         first_mismatch=first,
     )
+
+
+def _as_trained(network: SpikingNetwork, data: Any) -> Split:
+    framing = Framing(**network.provenance.get("framing") or {})
+    split = read_data(data, "test", framing)
+    cut_here = split.framing and not isinstance(data, Split) and split.details.get("variant") != "shards"
+    if cut_here and not (framing.by or framing.bin_ms):
+        raise ValueError(
+            'the network does not say how events are cut into frames: pass as_split(data, "test", framing=...)'
+        )
+    return split
 
 
 def _until(activity: Activity, lengths: np.ndarray) -> Activity:

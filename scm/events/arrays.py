@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from scm.events.layout import EventLayout
 from scm.events.recording import EVENT, Decoded
 from scm.events.shielded import shielded
 
+_SIDES = ("height", "width")
 _ASL_FIELDS, _ASL_SENSOR = {"x", "y", "ts", "pol"}, (180, 240)
 
 
@@ -53,18 +55,28 @@ def read_mat(path: Path, layout: EventLayout) -> Decoded:
     return events, sensor
 
 
+def event_arrays(arrays: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of a file's arrays that hold its events, by their names alone: one for each field, or a table."""
+    listed = [name for name, array in arrays.items() if array.ndim and name not in _SIDES]
+    if row_columns(listed):
+        return {name: arrays[name] for name in listed}
+    if len(order := named_columns(names := list(arrays))) == 4:
+        return {names[n]: arrays[names[n]] for n in sorted(order.values())}
+    if len(arrays) != 1 and "events" not in arrays:
+        raise ValueError(f"holds the arrays {names}, but needs t, x, y and p; t, x and perhaps p; or one named events")
+    return {"events": arrays.get("events", arrays[names[0]])}
+
+
+def side_arrays(arrays: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    """The sensor's height and width, where the arrays state them."""
+    return {side: np.asarray(arrays[side][()]) for side in _SIDES if side in arrays and arrays[side].size == 1}
+
+
 def decode_arrays(arrays: Mapping[str, np.ndarray], layout: EventLayout) -> Decoded:
-    sides = [arrays[side] for side in ("height", "width") if side in arrays and arrays[side].size == 1]
-    sensor = (int(sides[0].item()), int(sides[1].item())) if len(sides) == 2 else None
-    listed = {name: array for name, array in arrays.items() if array.ndim and name not in ("height", "width")}
-    if row_columns(list(listed)):
-        arrays = listed
-    elif len(named_columns(list(arrays))) < 4:
-        if len(arrays) != 1 and "events" not in arrays:
-            raise ValueError(
-                f"holds the arrays {list(arrays)}, but needs t, x, y and p; t, x and perhaps p; or one named events"
-            )
-        table = arrays.get("events", next(iter(arrays.values())))
+    sides = [int(side.item()) for side in side_arrays(arrays).values()]
+    sensor = (sides[0], sides[1]) if len(sides) == 2 else None
+    if len(arrays := event_arrays(arrays)) == 1:
+        table = arrays["events"]
         if table.size == 0:
             return np.empty(0, EVENT), sensor
         if not table.dtype.names:

@@ -127,16 +127,17 @@ def without_strays(events: np.ndarray, drop: bool, ends: tuple[bool, bool] = (Tr
     longest = bulk * (1 if 0 < len(descents) <= 2 * few else 10)
     early, late = np.flatnonzero(np.diff(t[: few + 1]) > longest), np.flatnonzero(np.diff(t[-1 - few :]) > longest)
     start, end = (
-        early[-1] + 1 if len(early) and ends[0] else 0,
-        count - few + late[0] if len(late) and ends[1] else count,
+        early[-1] + 1 if len(early) else 0,
+        count - few + late[0] if len(late) else count,
     )
-    if end - start < count and not drop:
+    kept = range(start if ends[0] else 0, end if ends[1] else count)
+    if len(kept) < count and not drop:
         raise ValueError(
-            f"has {count - end + start} stray time(s), such as {t[0 if start else -1]} µs, far from its other events "
+            f"has {count - len(kept)} stray time(s), such as {t[0 if kept.start else -1]} µs, far from its other events "
             f"at {t[start]} to {t[end - 1]} µs: remove them, or pass `EventLayout.drop_strays=True`"
         )
     if len(descents) == 1 and (gap := np.diff(t[start:end]).max()) > 10 * (t[end - 1] - t[start] - gap):
         before, after = events["t"][descents[0] : descents[0] + 2]
         if before - after >= gap:
             raise ValueError(f"has a clock that jumps back from {before} to {after} µs: cut it in two there")
-    return ordered[start:end]
+    return ordered[kept.start : kept.stop]

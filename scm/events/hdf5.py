@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ifmp_brian.host.requirements import require_extra
-from scm.events.arrays import decode_arrays
+from scm.events.arrays import decode_arrays, event_arrays, side_arrays
 from scm.events.clock import check_unit
 from scm.events.columns import events_from_columns
 from scm.events.layout import EventLayout
@@ -59,8 +59,7 @@ def arrays_of(file: Any, layout: EventLayout) -> tuple[dict[str, Any], EventLayo
         check_unit("us", layout.time_unit)
         layout = replace(layout, time_unit="us")
     if "events" in groups:
-        sides = {side: arrays[side] for side in ("height", "width") if side in arrays}
-        arrays = _members(groups["events"], "Dataset") | sides
+        arrays = _members(groups["events"], "Dataset") | side_arrays(arrays)
     if not arrays:
         raise ValueError(f"has the groups {list(groups)[:8]}, but needs {_LAYOUTS}")
     return arrays, layout
@@ -82,7 +81,8 @@ def _whole(array: Any) -> np.ndarray:
 def read_hdf5(path: Path, layout: EventLayout) -> Decoded:
     with open_hdf5(path) as file:
         arrays, layout = arrays_of(file, layout)
-        return decode_hdf5(file, {name: _whole(array) for name, array in arrays.items()}, layout)
+        read = {name: _whole(array) for name, array in event_arrays(arrays).items()}
+        return decode_hdf5(file, read | side_arrays(arrays), layout)
 
 
 class Collection:

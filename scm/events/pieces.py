@@ -18,7 +18,7 @@ import numpy as np
 
 from ifmp_brian.host.memory_maps import release_pages
 from scm.events import aedat, prophesee, text
-from scm.events.arrays import decode_arrays, numpy_faults, read_numpy
+from scm.events.arrays import decode_arrays, event_arrays, numpy_faults, read_numpy, side_arrays
 from scm.events.files import DECODERS, Decoder, as_recording, decoder_for, named_faults
 from scm.events.hdf5 import arrays_of, decode_hdf5, open_hdf5, read_hdf5
 from scm.events.layout import EventLayout
@@ -97,10 +97,13 @@ def _array_cuts(path: Path, decode: Decoder, layout: EventLayout) -> Iterator[Cu
             arrays, stated = arrays_of(file, layout)
         else:
             arrays, file, stated = _mapped(path, Path(stack.enter_context(tempfile.TemporaryDirectory()))), None, layout
-        count = max((max(array.shape, default=0) for array in arrays.values()), default=0)
+        arrays, sides = event_arrays(arrays), side_arrays(arrays)
+        count = max(max(array.shape, default=0) for array in arrays.values())
+        if any(array.size != count for array in arrays.values()) and len(arrays) > 1:
+            raise ValueError(f"needs columns of one length, but has {[array.shape for array in arrays.values()]}")
 
         def between(start: int, end: int, _: EventLayout) -> Decoded:
-            part = {name: _rows(array, count, slice(start, end)) for name, array in arrays.items()}
+            part = {name: _rows(array, count, slice(start, end)) for name, array in arrays.items()} | sides
             return decode_hdf5(file, part, stated) if file else decode_arrays(part, stated)
 
         # The last piece is the longer one, since a table of a few rows may look like one of a few columns.
@@ -121,8 +124,8 @@ def _mapped(path: Path, scratch: Path) -> dict[str, Any]:
 
 
 def _rows(array: Any, count: int, span: slice) -> np.ndarray:
-    """`span` of the axis that has an item for each of `count` events. Of other long arrays, just the start."""
-    part = np.array(array[tuple(span if size == count else slice(PIECE_EVENTS // 4) for size in array.shape)])
+    """`span` of the axis that has an item for each of `count` events."""
+    part = np.array(array[tuple(span if size == count else slice(None) for size in array.shape)])
     release_pages(array)
     return part
 

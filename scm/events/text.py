@@ -102,10 +102,18 @@ def _read_head(path: Path) -> _Head:
 
 
 def _narrow_width(lines: list[str]) -> int | None:
-    """2 or 3, if a file's first lines end in so many numbers, and no more: events without a picture."""
-    rows = [[_cells(line, delimiter) for delimiter in _DELIMITERS] for line in lines[-9:] if not _COMMENT.match(line)]
-    widths = [max((len(row) for row in ways if all(map(looks_numeric, row))), default=0) for ways in rows]
-    return widths[-1] if len(widths) > 1 and max(widths) == widths[-1] in (2, 3) else None
+    """2 or 3, if a file's first lines end in rows of so many numbers: events without a picture."""
+
+    def width(line: str) -> int:
+        rows = (_cells(line, delimiter) for delimiter in _DELIMITERS)
+        return max(
+            (len(row) for row in rows if all(looks_numeric(c) or c.lower() in _POLARITIES for c in row)), default=0
+        )
+
+    widths = [width(line) for line in lines[-5:] if not _COMMENT.match(line)]
+    if len(widths) < 2 or (widest := max(widths)) not in (2, 3):
+        return None
+    return widest if widest == widths[-1] or 2 * widths.count(widest) > len(widths) else None
 
 
 def _names(head: _Head, width: int) -> list[str]:

@@ -16,7 +16,7 @@ def _leaky_step(membrane: Tensor, current: Tensor, decay: Tensor) -> Tensor:
 
 
 def _logit(share: Tensor | float, learn: bool = True) -> nn.Parameter:
-    return nn.Parameter(torch.as_tensor(share).logit(), requires_grad=learn)
+    return nn.Parameter(torch.as_tensor(share).logit().to(torch.get_default_dtype()), requires_grad=learn)
 
 
 def _share(logit: Tensor) -> Tensor:

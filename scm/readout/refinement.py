@@ -26,7 +26,7 @@ from scm.readout.threads import threads
 MARGIN, ALPHA = 1.0, 15.0
 SCALE = 15.0
 STAGES = ((1.0, 10), (2.0, 15), (4.0, 15))  # k, and the most passes
-_TILE_VALUES = 2**17  # of features, which stay in the cache for both matrix products
+_TILE_VALUES = 2**16  # of features, which stay in the cache for both matrix products
 
 
 def refine(
@@ -76,16 +76,16 @@ def count_loss(
 ) -> np.ndarray:
     """A row for each class: the gradient of its weights and of its bias, and the summed loss of its samples."""
     _, steps, width = piece.shape
-    kind, total = np.promote_types(piece.dtype, np.float32), np.zeros((len(coef), width + 2))
-    weights, biases = (np.asarray(values * steepness / 2, kind) for values in (coef, intercept[:, None]))
+    weights, biases = coef * steepness / 2, intercept[:, None] * steepness / 2
+    total = np.zeros((len(coef), width + 2))
     stride = max(_TILE_VALUES // (steps * width), 1)
     for start in range(0, len(piece), stride):
-        rows = piece[start : start + stride].reshape(-1, width).astype(kind, copy=False)
+        rows = piece[start : start + stride].reshape(-1, width).astype(np.float64, copy=False)
         right = np.arange(len(coef))[:, None] == targets[start : start + stride]
         swing = np.tanh(weights @ rows.T + biases).reshape(len(coef), -1, steps)  # 2·sigmoid − 1
-        logs = log_softmax(SCALE * (swing.mean(axis=2, dtype=np.float64) / 2 - margin * right), axis=0)
+        logs = log_softmax(SCALE * (swing.mean(axis=2) / 2 - margin * right), axis=0)
         of_rate = (np.exp(logs) - right) * (SCALE * steepness / (4 * steps))
-        of_drive = (of_rate.astype(kind)[..., None] * (1 - swing * swing)).reshape(len(coef), -1)
+        of_drive = (of_rate[..., None] * (1 - swing * swing)).reshape(len(coef), -1)
         total[:, :width] += of_drive @ rows
         total[:, width] += of_drive.sum(axis=1)
         total[:, -1] -= (logs * right).sum(axis=1)

@@ -1,6 +1,5 @@
 """The built-in backbones. Each maps (T, N, C, H, W) or (T, N, channels) frames to (T, N, ...) features."""
 
-import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
@@ -16,7 +15,8 @@ def neurons_for(kind: str, steps: int, channels: int) -> ParametricLIF:
     """`Recipe.neuron`'s. The heterogeneous kinds start with time constants from a few steps to a whole sample."""
 
     def drawn(least: float, most: float) -> Tensor:
-        return least * (max(most, least) / least) ** torch.rand(channels)
+        # In float64, so that every processor rounds it to the same float32.
+        return least * (max(most, least) / least) ** torch.rand(channels).double()
 
     if kind in ("plif", "lif"):
         return ParametricLIF(learn=kind == "plif")
@@ -35,7 +35,15 @@ class Stage(nn.Module):
     fused = True  # whether the CPU runs batch norm and neurons as one operation, in place of Norse's step
     recomputes = False  # whether the backward pass works the membranes out again, as the fused one does
 
-    def __init__(self, inputs: int, outputs: int, kernel: int | tuple[int, int], stride: int, neurons: Neurons, padded: bool = True) -> None:
+    def __init__(
+        self,
+        inputs: int,
+        outputs: int,
+        kernel: int | tuple[int, int],
+        stride: int,
+        neurons: Neurons,
+        padded: bool = True,
+    ) -> None:
         super().__init__()
         self.dense = not isinstance(kernel, int)
         self.conv = nn.Conv2d(

@@ -26,14 +26,15 @@ def settings_for(frames: np.ndarray, chosen: np.ndarray, own_backbone: bool) -> 
     active = np.count_nonzero(some) / max(int(some.any(axis=tuple(range(2, some.ndim))).sum()), 1)
     brief = picture and frames.shape[1] < _FEW_STEPS  # too brief for a resonance
     snapshots = brief and active >= _FULL_FRAME
+    augment = ("shift",) * (_likeness_when_shifted(some) > _ALIKE) + ("thin",) * (not snapshots)
     return {
         "backbone": "dense" if not picture else "fine" if max(height, width) <= _SMALL_SIDE else "compact",
         "neuron": "plif" if snapshots else "hlif" if brief else "adlif",
         "loss": "tet" if snapshots else "count",
         "method": "tanh",
         "learning_rate": 3e-3 if own_backbone else 8e-3,
-        "augment": ("shift",) * (_likeness_when_shifted(some) > _ALIKE) + ("thin",) * (not snapshots),
-        "dropout": 0.0 if snapshots else 0.2,
+        "augment": () if own_backbone else augment,
+        "dropout": 0.0 if snapshots or own_backbone else 0.2,
     }
 
 

@@ -20,7 +20,10 @@ def run_identity(split: Split, recipe: Recipe, model: nn.Module, outline: Spikin
     """The checkpoint's `settings`, `fingerprint` and `content`, for a `model` that is yet untrained."""
     # Norse's constants are in no state_dict. They are rounded, since a run may continue on another processor.
     constants = (
-        np.float16(v).ravel() for layer in outline.layers for name, v in layer.constants.items() if name != "bias"
+        np.float16(np.clip(v, -6e4, 6e4)).ravel()
+        for layer in outline.layers
+        for name, v in layer.constants.items()
+        if name != "bias"
     )
     fingerprint = _fingerprint(split, _deciding(recipe) | {"epochs": None}, model)
     return {"settings": asdict(recipe), "fingerprint": fingerprint, "content": hash_of(split.frames, *constants)}

@@ -6,7 +6,8 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from scm.data import as_split
+from scm.data import Framing, as_split
+from scm.events.layout import MAX_SIDE
 from scm.frameworks.torch_imports import nn
 from scm.network.description import SpikingNetwork
 from scm.network.layers import readout_layer
@@ -70,7 +71,7 @@ def train(
         seen, held_out = (Labelled.of(trained, split, trained.targets, part, scratch) for part in parts)
         readouts = fit_readouts(trained.head, seen, held_out, team)
         by_step = {name: score_by_step(held_out, weights, team) for name, weights in readouts.weights.items()}
-        kept = best_readout(by_step) if recipe.readout == "best" else recipe.readout
+        kept = best_readout(by_step, trained.recipe.loss) if recipe.readout == "best" else recipe.readout
         tried = {name: scores[-1].spike_accuracy for name, scores in by_step.items() if scores}
         facts = {"readout": kept, "readouts": tried, "started_from": start_from and Path(str(start_from)).name}
         network = _with_readout(trained, readouts.weights[kept], backbone is not None, facts)
@@ -91,9 +92,12 @@ def train(
 def _with_readout(trained: TrainedBackbone, weights: Weights, own: bool, facts: dict[str, Any]) -> SpikingNetwork:
     backbone, split = trained.describe(), trained.split
     last = readout_layer(*weights, backbone.shapes[backbone.readout], backbone.output)
+    # Of bare (N, T, channels) frames the channels are known, which a recording may not show, but not the cut in time.
+    is_row = split.frames.ndim == 3 and split.frames.shape[2] <= MAX_SIDE
+    framing = split.framing or (Framing(backbone.steps, (1, split.frames.shape[2]), channels=1) if is_row else None)
     provenance = {
         "data": split.source,
-        "framing": split.framing and asdict(split.framing),
+        "framing": framing and asdict(framing),
         "training_samples": len(trained.training),
         "validation_samples": len(trained.validation),
         "backbone": type(trained.model.backbone).__name__ if own else trained.recipe.backbone,

@@ -49,7 +49,7 @@ class Labelled(NamedTuple):
 class Readouts:
     scm: SCMClassifier
     search: GammaSearch | None
-    weights: dict[str, Weights]  # by `Recipe.readout`'s names, in the order of preference among equals
+    weights: dict[str, Weights]  # by `Recipe.readout`'s names
 
 
 def fit_readouts(head: Weights, seen: Labelled, held_out: Labelled, team: Team) -> Readouts:
@@ -75,6 +75,7 @@ def score_by_step(samples: Labelled, weights: Weights, team: Team) -> list[Score
     return [Scores.from_tally(row) for row in total] if np.ndim(total) else []
 
 
-def best_readout(by_step: dict[str, list[Scores]]) -> str:
-    """By spike accuracy and then accuracy, and among equals, or without scores, the first."""
-    return max(by_step, key=lambda name: [(last.spike_accuracy, last.accuracy) for last in by_step[name][-1:]])
+def best_readout(by_step: dict[str, list[Scores]], loss: str | None) -> str:
+    """By spike accuracy and then accuracy. Among equals, or without scores, a head that was trained on counts leads."""
+    order = ("head", "refined", "scm") if loss == "count" else ("refined", "scm", "head")
+    return max(order, key=lambda name: [(last.spike_accuracy, last.accuracy) for last in by_step[name][-1:]])

@@ -82,3 +82,17 @@ def bar_folder(bars, tmp_path_factory):
         (folder / name).mkdir()
         np.savez(folder / name / "part.npz", frames=bars(samples).frames, labels=bars(samples).labels)
     return folder
+
+
+@pytest.fixture(scope="session")
+def sweeps():
+    """Makes simulated (N, 30, 12) frames in which a spot runs up or down the channels, late. Counts tell nothing."""
+
+    def make(samples):
+        rng, labels = np.random.default_rng(samples), np.arange(samples) % 2
+        frames = rng.poisson(0.02, (samples, 30, 12)).astype(np.uint8)
+        for sample, label in zip(frames, labels, strict=True):
+            sample[rng.integers(10, 16) + np.arange(12), np.arange(12)[:: 1 - 2 * label]] += 1
+        return Split(frames, np.array(["up", "down"])[labels], "sweeps")
+
+    return make

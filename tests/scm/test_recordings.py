@@ -15,6 +15,7 @@ from scipy.io import savemat
 
 from scm.data import EventLayout, read_events, read_recording
 from scm.events import EVENT
+from scm.events.pieces import read_pieces
 from scm.events.shielded import shielded
 
 EVENTS = st.lists(st.tuples(st.integers(0, 127), st.integers(0, 99), st.integers(0, 2**22), st.integers(0, 1)))
@@ -373,3 +374,40 @@ def test_real_files_match_other_decoders(real_data, tmp_path):
     with tarfile.open(real_data / "nmnist-events.tar.xz") as archive:
         (path := tmp_path / "a.bin").write_bytes(archive.extractfile(next(m for m in archive if m.isfile())).read())
     assert read_events(path).tolist() == tonic.io.read_mnist_file(str(path), EVENT).tolist()
+
+
+@pytest.mark.parametrize("piece", [8, 48])
+def test_a_recording_read_in_pieces_is_the_one_read_whole(write, piece, rng, monkeypatch):
+    x, y, p = rng.integers([128, 100, 2], size=(3000, 3)).T.tolist()
+    events = list(zip(x, y, np.sort(rng.integers(2**22, size=3000)).tolist(), p, strict=True))
+    monkeypatch.setattr("scm.events.pieces.PIECE_EVENTS", piece)
+    assert np.concatenate([part.events for part in read_pieces(write(events))]).tolist() == events
+
+
+@pytest.mark.parametrize(
+    ("name", "encode", "bits"),
+    [
+        ("a.aedat", lambda events: dvs128([(x, y, t % 2**32, p) for x, y, t, p in events]), 32),
+        ("a.dat", lambda events: dat([(x, y, t % 2**32, p) for x, y, t, p in events]), 32),
+        ("a.raw", evt3, 24),
+        (
+            "a.aedat",
+            lambda events: aedat3(*(polarity([(x, y, t % 2**31, p)], overflow=t >> 31) for x, y, t, p in events)),
+            31,
+        ),
+    ],
+)
+def test_time_runs_on_from_piece_to_piece(name, encode, bits, tmp_path, monkeypatch):
+    events = [(n % 128, n % 100, 2**bits - 50_000 + 400 * n, n % 2) for n in range(500)]
+    (tmp_path / name).write_bytes(encode(events))
+    monkeypatch.setattr("scm.events.pieces.PIECE_EVENTS", 24)
+    pieces = [part.events for part in read_pieces(tmp_path / name)]
+    assert len(pieces) > 10 and np.concatenate(pieces).tolist() == events
+
+
+@pytest.mark.parametrize("name", ["dvs128.aedat", "sample.aedat4", "sample_ncars.dat", "evt3_sample.raw"])
+def test_real_files_read_the_same_in_pieces(real_data, name, monkeypatch):
+    monkeypatch.setattr("scm.events.pieces.PIECE_EVENTS", 500 if "ncars" in name else 6000)
+    pieces = [part.events for part in read_pieces(real_data / "formats" / name)]
+    assert len(pieces) > 3
+    np.testing.assert_array_equal(np.sort(np.concatenate(pieces)), np.sort(read_events(real_data / "formats" / name)))

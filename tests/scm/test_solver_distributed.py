@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 
-from scm.readout import SCMClassifier, search_gamma
+from scm.readout import RefinedSCMClassifier, SCMClassifier, search_gamma
 
 pytest.importorskip("torch")
 
@@ -15,7 +15,7 @@ RANK = """
 import sys
 import numpy as np
 import torch.distributed as group
-from scm.readout import SCMClassifier, search_gamma
+from scm.readout import RefinedSCMClassifier, SCMClassifier, search_gamma
 
 rank, folder = int(sys.argv[1]), sys.argv[2]
 group.init_process_group("gloo", init_method=f"file://{folder}/meeting", rank=rank, world_size=2)
@@ -32,7 +32,7 @@ held = slice(0, 0 if rank else 100)
 search = search_gamma(X, labels, features[held], y[held], distributed=True)
 curves = [[list(vars(scores).values()) for scores in curve] for curve in search.curves]
 np.savez(f"{folder}/{rank}", classes=readout.classes_, best=search.best.coef_, curves=curves, faults=faults,
-         **vars(readout.history_))
+         refined=RefinedSCMClassifier().fit(X, labels, distributed=True).coef_, **vars(readout.history_))
 group.destroy_process_group()
 """
 
@@ -55,6 +55,7 @@ def test_two_processes_equal_one_though_one_lacks_a_class_and_share_their_faults
         assert found["classes"].tolist() == ["left", "right", "up"]
         for name, wanted in {**vars(alone.history_), "best": search.best.coef_}.items():
             np.testing.assert_allclose(found[name], wanted, rtol=1e-6, atol=1e-12)
+        np.testing.assert_allclose(found["refined"], RefinedSCMClassifier().fit(features, y).coef_, atol=1e-6)
         assert found["curves"].tolist() == [[list(vars(s).values()) for s in curve] for curve in search.curves]
         for fault, words in zip(found["faults"], ["[23, 24] features", "must have shape", "NaN"], strict=True):
             assert words in fault

@@ -11,9 +11,9 @@ from hypothesis import strategies as st
 from norse.torch import LIFBoxCell, LIFBoxParameters
 from torch import nn
 
-from scm import ParametricLIF
-from scm.frameworks.surrogates import differentiable_spike, piecewise_leaky_relu, spike
-from scm.training.augmentation import augment
+from scm import ParametricAdLIF, ParametricLIF
+from scm.frameworks.surrogates import differentiable_spike, piecewise_leaky_relu, spike, tanh_slope
+from scm.training.augmentation import augment, cut_batch
 from scm.training.fused import fire_fused
 from scm.training.losses import loss_value
 from scm.training.rewiring import Rewiring
@@ -60,6 +60,7 @@ def softplus(x):
 @pytest.mark.parametrize(
     ("name", "value"),
     [
+        ("count", softplus(-1.5) + softplus(-10 / 3)),
         ("ce", softplus(-1.5)),
         ("mse", 0.5**2 + 1**2),
         ("tet", 0.999 * (softplus(-3) + softplus(0) + softplus(-1.5)) / 3 + 0.001 * (1 + 4 + 0.5 + 4 + 12.25) / 6),
@@ -71,6 +72,14 @@ def softplus(x):
 def test_each_loss_has_its_hand_worked_value(name, value):
     twice = torch.tensor(POTENTIAL).repeat(1, 2, 1)
     assert loss_value(name, twice, torch.tensor([0, 0]), piecewise_leaky_relu()).item() == pytest.approx(value)
+
+
+@pytest.mark.parametrize("name", ["count", "ce", "mse", "tet", "srl", "sce"])
+def test_no_loss_sees_the_padding(name):
+    potential, surrogate, targets = torch.randn(6, 2, 3), piecewise_leaky_relu(), torch.tensor([2, 0])
+    alone = [loss_value(name, potential[:n, [k]], targets[[k]], surrogate) for k, n in enumerate((6, 2))]
+    found = loss_value(name, potential, targets, surrogate, lengths=torch.tensor([6, 2]))
+    assert found.item() == pytest.approx(np.mean(alone), rel=1e-5)
 
 
 def test_a_spike_loss_reaches_the_potentials_through_the_surrogate():
@@ -139,6 +148,44 @@ def test_the_fused_neuron_is_norses_forward_and_autograds_backward(seed, channel
         torch.testing.assert_close(found, reference, rtol=1e-3, atol=1e-3)
 
 
+def adaptive_written_out(current, decay, slow_decay, coupling):
+    """The docstring's equations, with the gradient of tanh(2d) / 2 in place of the step's."""
+    u = w = o = torch.zeros_like(current[0])
+    trains = []
+    for x in current:
+        w = slow_decay * w + coupling * (u - o)
+        u = decay * (u - o) + x - w
+        smooth = torch.tanh(2 * (u - 1).clamp(-1, 1)) / 2
+        trains.append(o := (u > 1).to(u.dtype) + smooth - smooth.detach())
+    return torch.stack(trains)
+
+
+def test_an_adaptive_neuron_fires_its_hand_worked_rebound():
+    # Inhibited by 8, u goes -8, -8·(1/2 - 3/4) = 2, then (2 - 1)/2 - (-3 + 3/4) = 2.75, then 1.75/2 - 0.1875.
+    neuron = ParametricAdLIF(*torch.tensor([[0.5], [0.5], [0.75]]))
+    assert neuron(torch.tensor([-8.0, 0, 0, 0]).view(4, 1, 1)).flatten().tolist() == [0, 1, 1, 0]
+
+
+@settings(max_examples=8)
+@given(st.integers(0, 10**6), st.sampled_from([2, 40, 1100]), st.booleans())
+def test_the_fused_neurons_with_constants_for_each_channel_are_their_equations(seed, channels, adaptive):
+    torch.manual_seed(seed)
+    shares = torch.rand(3, channels) * 0.9 + 0.05
+    neurons, norm = ParametricAdLIF(*shares) if adaptive else ParametricLIF(decay=shares[0]), nn.BatchNorm2d(channels)
+    neurons.surrogate, shape = tanh_slope(), (12, 3, channels, 1, 2)
+    x, upstream = torch.randn(shape, requires_grad=True), torch.randn(shape)
+    current, constants = norm(x.flatten(0, 1)).view(shape), neurons.constants[..., None, None]
+    if adaptive:
+        wanted = adaptive_written_out(current, *constants)
+    else:
+        wanted = written_out(current, constants[0], lambda d: torch.tanh(2 * d.clamp(-1, 1)) / 2)
+    of = [x, *norm.parameters(), *neurons.parameters()]
+    reference = torch.autograd.grad(wanted, of, upstream, retain_graph=True)
+    for spikes in (neurons(current), fire_fused(x, norm, None, neurons)):
+        assert torch.equal(spikes, wanted.round()) and spikes.any()
+        torch.testing.assert_close(torch.autograd.grad(spikes, of, upstream), reference, rtol=2e-3, atol=2e-3)
+
+
 def test_the_fused_neuron_reads_and_writes_bfloat16():
     torch.manual_seed(0)
     x, upstream = torch.randn(2, 4, 3, 5, 6, 7).bfloat16()
@@ -159,3 +206,19 @@ def test_augmentation_moves_all_of_a_samples_steps_alike():
     assert [set(shifted.nonzero()[:, axis].tolist()) for axis in (3, 4)] == [set(range(12, 17)), set(range(7, 14))]
     assert set(flipped.nonzero()[:, 4].tolist()) == {10, 29}
     assert 0.9 < augment(torch.ones_like(frames), ("erase",)).mean() < 0.99
+
+
+def test_channels_shift_along_their_row_and_thinning_keeps_counts_whole():
+    torch.manual_seed(0)
+    frames = torch.zeros(300, 4, 100)
+    frames[..., 50] = 3
+    shifted, thinned = augment(frames, ("shift", "turn")), augment(frames, ("thin",))
+    assert (shifted.sum(dim=2) == 3).all() and set(shifted.nonzero()[:, 2].tolist()) == set(range(47, 54))
+    assert set(thinned.unique().tolist()) == {0, 3} and 0.8 < thinned.sum() / frames.sum() < 0.9
+
+
+def test_a_crop_is_a_third_of_the_steps_from_within_the_sample():
+    frames, lengths = np.tile(np.arange(9), (200, 1))[..., None], np.tile([9, 5, 2, 3], 50)
+    cropped, kept = cut_batch(frames, np.arange(200), lengths, crop=True)
+    assert (np.diff(cropped, axis=1) == 1).all() and kept[:4].tolist() == [3, 3, 2, 3]
+    assert [set(cropped[n::4, 0, 0].tolist()) for n in range(4)] == [set(range(7)), {0, 1, 2}, {0}, {0}]

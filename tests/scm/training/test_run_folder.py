@@ -1,15 +1,19 @@
 """A run folder holds one run, of the data that it claims."""
 
+import json
+import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 from norse import torch as norse
 
-from scm import Recipe, SpikingNetwork, train, train_backbone
+from scm import Recipe, SpikingNetwork, Split, train, train_backbone
 from scm.training.checkpoint import load_checkpoint
 
+STORED = Path(__file__).parents[1] / "stored"
 QUICK = Recipe(epochs=2, batch=128)
 
 
@@ -75,3 +79,33 @@ def test_stage_1_alone_leaves_no_model_of_another_run_beside_its_checkpoint(bars
     train(bars(66), recipe=QUICK, folder=tmp_path)
     train_backbone(bars(66), replace(QUICK, seed=1), folder=tmp_path, force=True)
     assert list(contents(tmp_path)) == ["checkpoint.pt"]
+
+
+def test_more_epochs_extend_a_finished_run_which_stays_whole_meanwhile(bars, tmp_path):
+    split, recipe = bars(66, noise=5), replace(QUICK, neuron="adlif")
+    train(split, recipe=recipe, folder=tmp_path)
+    old, before = contents(tmp_path), json.loads((tmp_path / "report.json").read_text())["losses"]
+    for refused in ({"epochs": 2}, {"epochs": 1}, {"epochs": 9, "seed": 1}):
+        with pytest.raises(FileExistsError):
+            train(split, recipe=QUICK, folder=tmp_path, **refused)
+    with pytest.raises(KeyboardInterrupt):
+        train(split, 9, recipe=QUICK, folder=tmp_path, log=stop)
+    assert contents(tmp_path) == old
+    network, _ = train(split, 9, recipe=QUICK, folder=tmp_path, log=(lines := []).append)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert [line[:9] for line in lines] == [f"Epoch {n}/9" for n in range(4, 10)]
+    assert report["losses"][:2] == before and report["losses"][-1] < before[-1] > report["losses"][2] / 2
+    assert (network.provenance["epochs"], report["settings"]["neuron"]) == (9, "adlif")
+
+
+@pytest.mark.parametrize(("version", "epochs"), [(1, None), (1, 25), (2, None)])
+def test_a_stored_run_that_was_stopped_goes_on_with_the_settings_that_it_had(version, epochs, tmp_path):
+    labels = np.arange(12) % 2
+    split = Split(np.arange(12 * 16).reshape(12, 2, 2, 2, 2) % 3 * labels[:, None, None, None, None], labels)
+    shutil.copy(STORED / f"stopped_{version}.pt", tmp_path / "checkpoint.pt")
+    stored = load_checkpoint(tmp_path)
+    train(split, epochs, folder=tmp_path, log=(lines := []).append)
+    report = json.loads((tmp_path / "report.json").read_text())
+    assert (stored["version"], lines[0][:8], report["losses"][0]) == (version, "Epoch 2/", stored["progress"][2][0])
+    assert len(report["losses"]) == (epochs or {1: 20, 2: 100}[version])
+    assert report["settings"]["loss"] == {1: "tet", 2: "count"}[version]
