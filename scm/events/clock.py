@@ -133,8 +133,8 @@ def without_strays(events: np.ndarray, drop: bool, ends: tuple[bool, bool] = (Tr
     kept = range(start if ends[0] else 0, end if ends[1] else count)
     if len(kept) < count and not drop:
         raise ValueError(
-            f"has {count - len(kept)} stray time(s), such as {t[0 if kept.start else -1]} µs, far from its other events "
-            f"at {t[start]} to {t[end - 1]} µs: remove them, or pass `EventLayout.drop_strays=True`"
+            f"has {count - len(kept)} stray time(s), such as {t[0 if kept.start else -1]} µs, far from its other "
+            f"events at {t[start]} to {t[end - 1]} µs: remove them, or pass `EventLayout.drop_strays=True`"
         )
     if len(descents) == 1 and (gap := np.diff(t[start:end]).max()) > 10 * (t[end - 1] - t[start] - gap):
         before, after = events["t"][descents[0] : descents[0] + 2]

@@ -8,9 +8,9 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils.validation import check_is_fitted
 
 from ifmp_brian.host.tensors import as_numpy
-from ifmp_brian.validation import check_number
+from ifmp_brian.validation import check_given, check_number
 from scm.readout.features import checked, pieces
-from scm.readout.refinement import ALPHA, MARGIN, refine
+from scm.readout.refinement import ALPHA, margin_for, refine
 from scm.readout.samples import Samples, Shards
 from scm.readout.solver import History, solve
 from scm.readout.sweep import sweep
@@ -83,8 +83,9 @@ class SCMClassifier(ClassifierMixin, BaseEstimator):
 class RefinedSCMClassifier(SCMClassifier):
     """The same neurons, moved on from the paper's result until the right one leads in spike counts.
 
-    `margin` is the lead that it strives for, in spikes a step, and `alpha` weighs the size of the weights against
-    that. `history_` is of the paper's updates, and `loss_curve_` of the passes that follow.
+    `margin` is the lead that it strives for, in spikes a step; by default `margin_` follows from how many steps tell
+    the class. `alpha` weighs the size of the weights against that. `history_` is of the paper's updates, and
+    `loss_curve_` of the passes that follow.
     """
 
     def __init__(
@@ -93,7 +94,7 @@ class RefinedSCMClassifier(SCMClassifier):
         rho: float = 1.0,
         beta: float = 0.01,
         max_iter: int = 10,
-        margin: float = MARGIN,
+        margin: float | None = None,
         alpha: float = ALPHA,
     ) -> None:
         super().__init__(gamma, rho, beta, max_iter)
@@ -101,9 +102,10 @@ class RefinedSCMClassifier(SCMClassifier):
         self.alpha = alpha
 
     def _fit(self, samples: Samples) -> Self:
-        check_number("margin", self.margin, zero=True)
+        check_given(check_number, margin=self.margin)
         check_number("alpha", self.alpha, zero=True)
-        start = super()._fit(samples).history_
-        refined = refine(samples, start.coef[-1], start.intercept[-1], self.margin, self.alpha)
+        history = super()._fit(samples).history_
+        self.margin_ = self.margin or margin_for(samples, history.coef[-1], history.intercept[-1])
+        refined = refine(samples, history.coef[-1], history.intercept[-1], self.margin_, self.alpha)
         self.coef_, self.intercept_, self.loss_curve_ = refined
         return self

@@ -3,7 +3,7 @@
 SCM asks every step for the answer. This asks only the whole sample. With a = w·o + b for each class, and the rate
 r = mean over t of sigmoid(k·a), it minimises
 
-    Σ over samples of cross-entropy(SCALE · (r − margin · onehot))  +  alpha/2 · Σ over classes of wᵀ M w
+    Σ over samples of cross-entropy(SCALE / √margin · (r − margin · onehot))  +  alpha/2 · Σ over classes of wᵀ M w
 
 by L-BFGS. The sigmoid stands in for a spike, and its k rises by stages. M is the features' covariance, with twice
 their mean variance added to its diagonal, so the result does not depend on their unit. M's Cholesky factor also
@@ -23,17 +23,17 @@ from scm.readout.samples import Samples
 from scm.readout.solver import summed_moments
 from scm.readout.threads import threads
 
-MARGIN, ALPHA = 1.0, 15.0
-SCALE = 15.0
+ALPHA, SCALE = 15.0, 15.0
 STAGES = ((1.0, 10), (2.0, 15), (4.0, 15))  # k, and the most passes
+_PARTS, _ALL_TELL = 32, 0.9  # of a sample, to find where it tells; and the share of them that counts as all
 _TILE_VALUES = 2**16  # of features, which stay in the cache for both matrix products
 
 
 def refine(
-    samples: Samples, coef: np.ndarray, intercept: np.ndarray, margin: float = MARGIN, alpha: float = ALPHA
+    samples: Samples, coef: np.ndarray, intercept: np.ndarray, margin: float | None = None, alpha: float = ALPHA
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The refined weights and biases, and the objective for each sample after each pass."""
-    mean, root = _metric(samples)
+    (mean, root), margin = _metric(samples), margin or margin_for(samples, coef, intercept)
     count = float(add_up(np.array([samples.count], float), samples.distributed)[0])
     curve: list[float] = []
 
@@ -60,6 +60,23 @@ def refine(
     return *weights(point), np.array(curve)
 
 
+def margin_for(samples: Samples, coef: np.ndarray, intercept: np.ndarray) -> float:
+    """The square of the share of steps at which this readout favours the right class, and at least one spike.
+
+    A lead that only the other steps could give would be fitted to their noise.
+    """
+    sums, coef, intercept = np.zeros((3, _PARTS)), coef - coef.mean(axis=0), intercept - intercept.mean()
+    for piece, targets in samples.read(len(coef)):
+        steps = piece.shape[1]
+        leads = sum(piece[targets == c].sum(axis=0, dtype=float) @ coef[c] for c in np.unique(targets))
+        for row, values in zip(sums, (leads + intercept[targets].sum(), len(piece), len(piece) / steps), strict=True):
+            np.add.at(row, np.arange(steps) * _PARTS // steps, values)
+    leads, counts, spikes = add_up(sums, samples.distributed)
+    means = np.maximum(leads, 0) / np.maximum(counts, 1)
+    share = (counts @ means) ** 2 / (counts.sum() * (counts @ means**2)) if means.any() else 1
+    return float(np.clip((share / _ALL_TELL) ** 2, spikes.sum() / counts.sum(), 1))
+
+
 def _metric(samples: Samples) -> tuple[np.ndarray, np.ndarray]:
     """The features' mean, and the upper triangle R of M = RᵀR."""
     gram, _ = summed_moments(samples)
@@ -77,14 +94,14 @@ def count_loss(
     """A row for each class: the gradient of its weights and of its bias, and the summed loss of its samples."""
     _, steps, width = piece.shape
     weights, biases = coef * steepness / 2, intercept[:, None] * steepness / 2
-    total = np.zeros((len(coef), width + 2))
+    total, scale = np.zeros((len(coef), width + 2)), SCALE / margin**0.5
     stride = max(_TILE_VALUES // (steps * width), 1)
     for start in range(0, len(piece), stride):
         rows = piece[start : start + stride].reshape(-1, width).astype(np.float64, copy=False)
         right = np.arange(len(coef))[:, None] == targets[start : start + stride]
         swing = np.tanh(weights @ rows.T + biases).reshape(len(coef), -1, steps)  # 2·sigmoid − 1
-        logs = log_softmax(SCALE * (swing.mean(axis=2) / 2 - margin * right), axis=0)
-        of_rate = (np.exp(logs) - right) * (SCALE * steepness / (4 * steps))
+        logs = log_softmax(scale * (swing.mean(axis=2) / 2 - margin * right), axis=0)
+        of_rate = (np.exp(logs) - right) * (scale * steepness / (4 * steps))
         of_drive = (of_rate[..., None] * (1 - swing * swing)).reshape(len(coef), -1)
         total[:, :width] += of_drive @ rows
         total[:, width] += of_drive.sum(axis=1)

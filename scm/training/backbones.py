@@ -22,7 +22,9 @@ def neurons_for(kind: str, steps: int, channels: int) -> ParametricLIF:
         return ParametricLIF(learn=kind == "plif")
     if kind == "hlif":
         return ParametricLIF(decay=torch.exp(-1 / drawn(1.5, steps)))
-    return ParametricAdLIF(torch.exp(-1 / drawn(4, steps)), torch.exp(-1 / drawn(2, steps)), drawn(0.008, 0.8))
+    # A coupling of a resonates at about √a radians a step, and the slowest period should span a long sample.
+    coupling = drawn(min(0.008, 30 / steps**2), 0.8)
+    return ParametricAdLIF(torch.exp(-1 / drawn(4, steps)), torch.exp(-1 / drawn(2, steps)), coupling)
 
 
 def _each_step(operation: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:

@@ -13,7 +13,7 @@ _SMALL_SIDE = 16
 _FEW_STEPS, _FULL_FRAME = 16, 64  # the latter in active inputs: such a frame tells much on its own
 _ALIKE = 0.15  # the correlation of neighbouring inputs from which a shifted sample passes for a real one
 # A training step's cost, in multiplications at a synapse. The budget is about five minutes on two AVX2 cores.
-_NEURON_COST, _INPUT_COST, _BUDGET = 100, 100, 1.5e13
+_NEURON_COST, _INPUT_COST, _BUDGET = 100, 100, 9e12
 _LEAST_SAMPLES = 20_000  # that a run sees, whatever they cost
 
 

@@ -131,8 +131,9 @@ def _step_back(state: np.ndarray, later: np.ndarray, of_spikes: Any, sums: Any, 
         of_decay[k] += of_u[k] * _after_spike(u[k])
         of_coupling[k] += of_w[k] * _after_spike(u[k])
     for k in range(len(of_spikes)):
-        kept = decay[k] * of_u[k] + coupling[k] * of_w[k]
-        of_u[k] = kept + (_get(of_spikes, k) - kept) * _slope(u[k] - _ONE, width, peak, temperature, floor)
+        of_u[k] = decay[k] * of_u[k] + coupling[k] * of_w[k]
+    for k in range(len(of_spikes)):
+        of_u[k] += (_get(of_spikes, k) - of_u[k]) * _slope(u[k] - _ONE, width, peak, temperature, floor)
 
 
 @_kernel

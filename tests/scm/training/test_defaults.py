@@ -2,6 +2,7 @@
 
 import copy
 import json
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -25,13 +26,12 @@ from scm import (
 from scm.cli import main
 from scm.training.defaults import settings_for
 
-pytestmark = pytest.mark.filterwarnings("error::scm.TrainingWarning")
-
 
 @pytest.fixture(scope="module")
 def run(sweeps, tmp_path_factory):
     folder = tmp_path_factory.mktemp("sweeps")
-    train(sweeps(120), 15, folder=folder)
+    with warnings.catch_warnings(action="error", category=TrainingWarning):
+        train(sweeps(120), 15, folder=folder)
     return folder
 
 
