@@ -7,15 +7,18 @@ from dataclasses import replace
 import numpy as np
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import GridSearchCV, StratifiedKFold
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
 
 from scm import Split, evaluate, load_split, mean_and_sd, preset, train
 
 
 def ridge_accuracy(training: Split, test: Split) -> float:
-    """On each input's count over all steps. The penalty is chosen on three folds of the training split."""
-    seen, tested = (np.array([sample.sum(axis=0).ravel() for sample in s.frames], np.float32) for s in (training, test))
+    """On each input's count over all steps. The penalty, and whether to standardise, are chosen on training folds."""
+    seen, tested = (np.array([sample.sum(axis=0).ravel() for sample in s.frames], float) for s in (training, test))
     folds = StratifiedKFold(3, shuffle=True, random_state=0)
-    search = GridSearchCV(RidgeClassifier(), {"alpha": np.logspace(0, 5, 6)}, cv=folds)
+    grid = {"standardscaler__with_std": [False, True], "ridgeclassifier__alpha": np.logspace(0, 5, 6)}
+    search = GridSearchCV(make_pipeline(StandardScaler(), RidgeClassifier()), grid, cv=folds)
     return search.fit(seen, training.labels).score(tested, test.labels)
 
 

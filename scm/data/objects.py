@@ -53,9 +53,8 @@ def read_data(data: Any, split: str, framing: Framing | None, layout: EventLayou
         return load_split(data, split, framing=framing, layout=layout)
     if isinstance(data, Split):
         frames, labels = as_numpy(data.frames), as_numpy(data.labels)
-        return replace(
-            data, frames=frames.reshape(checked_shape(frames.shape, frames.dtype, labels.shape)), labels=labels
-        )
+        shape = checked_shape(frames.shape, frames.dtype, labels.shape)
+        return replace(data, frames=frames.reshape(shape), labels=labels)
     if isinstance(data, tuple | list) and len(data) == 2 and not isinstance(data[0], tuple):
         samples, labels = data[0], class_names(as_numpy(data[1]))
         if hasattr(samples, "shape") and getattr(samples, "dtype", None) != np.dtype(object):
@@ -70,11 +69,8 @@ def _items(data: Any) -> Iterable[Any]:
     torch = sys.modules.get("torch")
     if torch and isinstance(data, torch.utils.data.DataLoader):
         return _loader_items(data)
-    if (
-        hasattr(data, "shape")
-        or isinstance(data, Mapping)
-        or not (hasattr(data, "__iter__") or hasattr(data, "__len__"))
-    ):
+    has_items = hasattr(data, "__iter__") or hasattr(data, "__len__")
+    if hasattr(data, "shape") or isinstance(data, Mapping) or not has_items:
         raise TypeError(f"the data must be {_ACCEPTED}, not {type(data).__name__}")
     return data if hasattr(data, "__iter__") else (data[n] for n in range(len(data)))
 
@@ -142,11 +138,8 @@ def _from_items(items: Iterable[Any], data: Any, framing: Framing, layout: Event
 def _sensor_of(data: Any) -> tuple[int, int] | None:
     """tonic's (width, height, polarities), unless a transform may have moved the events to another size."""
     size = getattr(data, "sensor_size", None)
-    return (
-        (size[1], size[0])
-        if size and not (getattr(data, "transform", None) or getattr(data, "transforms", None))
-        else None
-    )
+    moved = getattr(data, "transform", None) or getattr(data, "transforms", None)
+    return (size[1], size[0]) if size and not moved else None
 
 
 def _from_events(

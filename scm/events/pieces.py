@@ -57,11 +57,9 @@ def _decoded(path: Path, decode: Decoder, layout: EventLayout) -> Iterator[Decod
     elif decode is DECODERS[".mat"]:
         yield decode(path, layout)
     else:
-        with (_array_cuts if decode in (read_numpy, read_hdf5) else _byte_cuts)(path, decode, layout) as (
-            cuts,
-            between,
-        ):
-            yield from _stitched(cuts, between, layout)
+        cutting = _array_cuts if decode in (read_numpy, read_hdf5) else _byte_cuts
+        with cutting(path, decode, layout) as cuts:
+            yield from _stitched(*cuts, layout)
 
 
 def _stitched(
@@ -155,7 +153,7 @@ def _byte_cuts(path: Path, decode: Decoder, layout: EventLayout) -> Iterator[Cut
             try:
                 return decode(part, layout)
             except ValueError as error:
-                error.args = (f"{error}{f' (counting from byte {start:,})' * (start > first)}",)
+                error.args = (f"{error}{f' (counting from byte {start:,}, after the header)' * (start > first)}",)
                 raise
 
         yield chain([first], cuts, [size]), between

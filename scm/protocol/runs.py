@@ -9,7 +9,7 @@ import numpy as np
 
 from ifmp_brian.host.storage import replacing
 from ifmp_brian.validation import check_count
-from scm.data import Split
+from scm.data import Split, as_split
 from scm.evaluation.scoring import class_numbers
 from scm.protocol.readouts import READOUTS, compare_readouts
 from scm.run_folder import SCORES_FILE, SCORES_KIND
@@ -63,7 +63,7 @@ def run_protocol(
 ) -> Results:
     """Train each of `STARTS` for `runs` seeds, and score its readouts on `test`. Finished work in `folder` is kept."""
     check_count("runs", runs)
-    classes, targets = number_classes(split)
+    classes, targets = number_classes(split := as_split(split))
     class_numbers(classes, test)
     results: Results = {key: [] for key in STARTS}
     with assemble(device) as team:
