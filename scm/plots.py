@@ -59,7 +59,8 @@ def plot_confusion(ax: Axes, confusion: ArrayLike, classes: Sequence[str]) -> Ax
     ax.imshow(counts, cmap="Blues", norm=PowerNorm(0.4))
     ax.set(xlabel="predicted", ylabel="true")
     if len(classes) <= 26:
-        ax.set_xticks(range(len(classes)), classes, parse_math=False, rotation=90 * (max(map(len, classes)) > 2))
+        crowded = max(map(len, classes)) > (2 if len(classes) <= 12 else 1)
+        ax.set_xticks(range(len(classes)), classes, parse_math=False, rotation=90 * crowded)
         ax.set_yticks(range(len(classes)), classes, parse_math=False)
         for row, column in np.argwhere(counts):
             colour = "white" if counts[row, column] > counts.max() / 3 else "black"

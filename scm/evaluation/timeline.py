@@ -12,7 +12,7 @@ from scm.data import EventLayout, Framing, slide_window
 from scm.network.description import SpikingNetwork
 from scm.scores import decide
 
-_BATCH, _BATCH_VALUES = 512, 2**23
+_BATCH, _BATCH_VALUES = 64, 2**23
 _COLUMNS = 1024
 
 

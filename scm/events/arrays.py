@@ -58,8 +58,8 @@ def read_mat(path: Path, layout: EventLayout) -> Decoded:
 def event_arrays(arrays: Mapping[str, Any]) -> dict[str, Any]:
     """Those of a file's arrays that hold its events, by their names alone: one for each field, or a table."""
     listed = [name for name, array in arrays.items() if array.ndim and name not in _SIDES]
-    if row_columns(listed):
-        return {name: arrays[name] for name in listed}
+    if order := row_columns(listed):
+        return {listed[n]: arrays[listed[n]] for n in order.values()}
     if len(order := named_columns(names := list(arrays))) == 4:
         return {names[n]: arrays[names[n]] for n in sorted(order.values())}
     if len(arrays) != 1 and "events" not in arrays:
@@ -85,7 +85,7 @@ def decode_arrays(arrays: Mapping[str, np.ndarray], layout: EventLayout) -> Deco
         if table.shape == (1, 1) and table.dtype.hasobject:  # a MATLAB struct
             arrays = {name: np.asarray(field[0, 0]) for name, field in arrays.items()}
     names = list(arrays)
-    if len(order := named_columns(names)) == 4:
+    if len(order := row_columns(names) or named_columns(names)) == 4 or row_columns(names):
         names = [names[n] for n in sorted(order.values())]
     return _from_columns([arrays[name].ravel() for name in names], names, layout), sensor
 

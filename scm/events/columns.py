@@ -16,7 +16,7 @@ _ROLES = {
     "y": "y ys yaddr row",
     "p": "p ps pol polarity polarities on sign",
 }
-_CHANNEL = {"x": "unit units channel channels ch neuron neurons address addresses addr index id ids taxel sensor"}
+_CHANNEL = {"x": "unit units channel channels ch neuron neurons address addresses addr taxel sensor"}
 _UNITS = {
     "s": "s sec secs second seconds",
     "ms": "ms msec millis millisecond milliseconds",
@@ -58,9 +58,14 @@ def named_columns(names: Sequence[str]) -> dict[str, int]:
 
 
 def row_columns(names: Sequence[str]) -> dict[str, int]:
-    """As `named_columns`, if `names` are just those of events without a picture: a time, a channel and perhaps p."""
+    """As `named_columns`, if `names` are those of events without a picture: a time, a channel and perhaps p.
+
+    Beside an x, any other named column might be the y.
+    """
     roles = [role_of(name) or _meaning(name, _CHANNEL) or "?" for name in names]
-    return {role: n for n, role in enumerate(roles)} if sorted(roles) in (["t", "x"], ["p", "t", "x"]) else {}
+    has_x = "x" in map(role_of, names)
+    used = [(role, n) for n, role in enumerate(roles) if role != "?" or (has_x and names[n])]
+    return dict(used) if sorted(role for role, _ in used) in (["t", "x"], ["p", "t", "x"]) else {}
 
 
 def events_from_columns(

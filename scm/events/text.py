@@ -164,11 +164,16 @@ def read_text(path: Path, layout: EventLayout) -> Decoded:
     head = _read_head(path)
     if not head.first:
         if head.titled and not head.names:
-            raise ValueError(f"has no line of t, x, y and p among its first {_HEADER_WITHIN}, in UTF-8 text")
+            raise ValueError(
+                f"has no line of t, x, y and p, or of t and x, among its first {_HEADER_WITHIN}, in UTF-8 text"
+            )
         return np.empty(0, EVENT), head.sensor
     width, names = len(_cells(next(_lines(path, head.first))[1], head.delimiter)), head.names
     width = len(names) or head.narrow or max(width, 4)
-    used = sorted(order.values()) if len(order := named_columns(names)) == 4 else list(range(width))
+    order = row_columns(names) or named_columns(names)
+    used = sorted(order.values()) if len(order) == 4 or row_columns(names) else list(range(width))
+    if layout.columns and len(layout.columns) == width:
+        used = [n for n, role in enumerate(layout.columns) if role != "_"]
     table = _parse_plain(path, head, width)
     columns = list((_parse_any(path, head, width, used) if table is None else table).T)
 

@@ -45,6 +45,8 @@ def spoken(rng, count):
         ("t [us],x,p\n1500,2,1\n250500,0,0\n900000,7,1\n", {}, EVENTS),
         ("\ufeffChannel;Time (ms)\r\n2;1,5\r\n0;250,5\r\n7;900\r\n", {}, ALL_ON),
         ("time_s\tunit\tpolarity\n.0015\t2\tON\n.2505\t0\tOFF\n.9\t7\tON\n", {}, EVENTS),
+        (",time_us,channel,note\n0,1500,2,a\n1,250500,0,\n2,900000,7,c\n", {}, ALL_ON),
+        ("t_us,x,p,note\n1500,2,1,a\n250500,0,0,b\n900000,7,1,c\n", {"columns": "txp_"}, EVENTS),
         ("1500 2\n250500 0\n900000 7\n", {"time_unit": "us"}, ALL_ON),
         ("# a touch sensor\n2 0.0015\n0 0.2505\n7 0.9\n", {}, ALL_ON),
         ("5,1500,2,1\n5,250500,0,-1\n5,900000,7,1\n", {"columns": "_txp", "time_unit": "us"}, EVENTS),
