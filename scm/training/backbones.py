@@ -59,6 +59,10 @@ class Stage(nn.Module):
 
     def forward(self, x: Tensor, shortcut: Tensor | None = None) -> Tensor:
         x = x if x.ndim == 5 else x[..., None, None]
+        if x.shape[-1] == 1 < self.conv.stride[1] and x.is_cpu and torch.is_autocast_enabled("cpu"):
+            # In bfloat16, oneDNN gives wrong weight gradients for a stride across an image one pixel wide.
+            with torch.autocast("cpu", enabled=False):
+                return self.forward(x.float(), shortcut)
         if self.fused and x.is_cpu and x.dtype in TYPES:
             current = _each_step(self._product if self.dense else self._convolve, x)
             return fire_fused(current, self.norm, shortcut, self.neurons)

@@ -126,3 +126,14 @@ def test_the_command_says_when_a_run_has_learned_nothing_and_names_the_options(t
     printed = capsys.readouterr()
     assert "Warning: The network is" in printed.err and "--loss" in printed.err and "head" in printed.out
     assert "chance" in json.loads((tmp_path / "run/report.json").read_text())["warning"]
+
+
+@pytest.mark.parametrize("engine", ["fused", "norse"])
+def test_taps_that_never_meet_a_narrow_picture_get_no_gradient_in_bfloat16(engine, rng):
+    def weights(rate):
+        recipe = Recipe("compact", epochs=2, learning_rate=rate, weight_decay=0, precision="bfloat16", engine=engine)
+        return train_backbone((frames, np.arange(64) % 2), recipe).model.backbone[1].conv.weight
+
+    frames = rng.poisson(1, (64, 4, 2, 24, 2))
+    moved = (weights(0.01) - weights(1e-12)).abs().amax(dim=(0, 1, 2))
+    assert moved[1] > 0.01 and moved[0] == moved[2] == 0
