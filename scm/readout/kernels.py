@@ -89,33 +89,54 @@ def sweep_spikes(rows: np.ndarray, weights: np.ndarray, ledger: Ledger, lift: bo
     """
     vectors, inputs, _ = weights.shape
     stride = vectors * LANES
-    active, ends = np.empty(_SPIKE_TILE * (inputs + 4) + LANES, np.uint16), np.zeros(_SPIKE_TILE + 1, np.uint64)
+    active, ends = spike_lists(_SPIKE_TILE, inputs)
     drive, lifted = np.zeros((_SPIKE_TILE, stride)), np.zeros((_SPIKE_TILE, stride))
     for start in range(0, len(rows), _SPIKE_TILE):
         count = min(_SPIKE_TILE, len(rows) - start)
-        if not _list_spikes(rows[start : start + count], inputs, active, ends):
+        if not list_spikes(rows[start : start + count], inputs, active, ends):
             return start
-        for v in range(vectors):
-            table = weights[v]
-            for n in range(count):
-                even = odd = fill(0.0)  # two sums, so that each addition need not wait for the one before
-                for p in range(ends[n], ends[n + 1], np.uint64(2)):
-                    even = add(even, load(table, LANES * active[p]))
-                    odd = add(odd, load(table, LANES * active[p + np.uint64(1)]))
-                store(drive, n * stride + v * LANES, add(even, odd))
+        add_weights(weights, active, ends, drive[:count])
         _lift(drive, stride, start, count, ledger, lifted)
-        for v in range(vectors if lift else 0):
-            table = lifts[v]
-            for n in range(count):
-                r = load(lifted, n * stride + v * LANES)
-                for p in range(ends[n], ends[n + 1]):
-                    at = LANES * active[p]
-                    store(table, at, add(load(table, at), r))
+        if lift:
+            add_to_inputs(lifts, active, ends, lifted[:count])
     return len(rows)
 
 
 @njit(cache=True, nogil=True)
-def _list_spikes(rows: np.ndarray, inputs: int, active: np.ndarray, ends: np.ndarray) -> bool:
+def add_weights(weights: np.ndarray, active: np.ndarray, ends: np.ndarray, drive: np.ndarray) -> None:
+    """Write each listed row's sum of `weights`, (vectors, inputs, LANES), into its row of `drive`."""
+    stride = drive.shape[1]
+    for v in range(len(weights)):
+        table = weights[v]
+        for n in range(len(drive)):
+            even = odd = fill(0.0)  # two sums, so that each addition need not wait for the one before
+            for p in range(ends[n], ends[n + 1], np.uint64(2)):
+                even = add(even, load(table, LANES * active[p]))
+                odd = add(odd, load(table, LANES * active[p + np.uint64(1)]))
+            store(drive, n * stride + v * LANES, add(even, odd))
+
+
+@njit(cache=True, nogil=True)
+def add_to_inputs(sums: np.ndarray, active: np.ndarray, ends: np.ndarray, values: np.ndarray) -> None:
+    """The transpose of `add_weights`: add each row of `values` to the `sums` of that row's active inputs."""
+    stride = values.shape[1]
+    for v in range(len(sums)):
+        table = sums[v]
+        for n in range(len(values)):
+            r = load(values, n * stride + v * LANES)
+            for p in range(ends[n], ends[n + 1]):
+                at = LANES * active[p]
+                store(table, at, add(load(table, at), r))
+
+
+@njit(cache=True, nogil=True)
+def spike_lists(rows: int, inputs: int) -> tuple[np.ndarray, np.ndarray]:
+    """Room for `list_spikes`: the active inputs, and where each row's end."""
+    return np.empty(rows * (inputs + 4) + LANES, np.uint16), np.zeros(rows + 1, np.uint64)
+
+
+@njit(cache=True, nogil=True)
+def list_spikes(rows: np.ndarray, inputs: int, active: np.ndarray, ends: np.ndarray) -> bool:
     """List each row's active inputs, with the bias and padded to an even number. False unless sparse and binary."""
     width, flags = rows.shape[1], np.zeros(inputs, np.uint8)
     words, listed, other = flags.view(np.uint64), 0, False

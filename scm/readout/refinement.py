@@ -15,18 +15,20 @@ from functools import partial
 import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize
-from scipy.special import log_softmax
 
 from ifmp_brian.host.progress import progress_bar
+from scm.readout.kernels import add_to_inputs, add_weights, list_spikes, spike_lists
+from scm.readout.lanes import LANES, aligned
 from scm.readout.ranks import add_up
 from scm.readout.samples import Samples
 from scm.readout.solver import summed_moments
+from scm.readout.sweep import padded_size
 from scm.readout.threads import threads
 
 ALPHA, SCALE = 15.0, 15.0
 STAGES = ((1.0, 10), (2.0, 15), (4.0, 15))  # k, and the most passes
 _PARTS, _ALL_TELL = 32, 0.9  # of a sample, to find where it tells; and the share of them that counts as all
-_TILE_VALUES = 2**16  # of features, which stay in the cache for both matrix products
+_TILE_VALUES = 2**19  # of features, which stay in the cache between the two products
 
 
 def refine(
@@ -92,18 +94,33 @@ def count_loss(
     coef: np.ndarray, intercept: np.ndarray, steepness: float, margin: float, piece: np.ndarray, targets: np.ndarray
 ) -> np.ndarray:
     """A row for each class: the gradient of its weights and of its bias, and the summed loss of its samples."""
-    _, steps, width = piece.shape
-    weights, biases = coef * steepness / 2, intercept[:, None] * steepness / 2
-    total, scale = np.zeros((len(coef), width + 2)), SCALE / margin**0.5
-    stride = max(_TILE_VALUES // (steps * width), 1)
-    for start in range(0, len(piece), stride):
-        rows = piece[start : start + stride].reshape(-1, width).astype(np.float64, copy=False)
-        right = np.arange(len(coef))[:, None] == targets[start : start + stride]
-        swing = np.tanh(weights @ rows.T + biases).reshape(len(coef), -1, steps)  # 2·sigmoid − 1
-        logs = log_softmax(scale * (swing.mean(axis=2) / 2 - margin * right), axis=0)
-        of_rate = (np.exp(logs) - right) * (scale * steepness / (4 * steps))
-        of_drive = (of_rate[..., None] * (1 - swing * swing)).reshape(len(coef), -1)
-        total[:, :width] += of_drive @ rows
-        total[:, width] += of_drive.sum(axis=1)
+    (_, steps, width), classes, scale = piece.shape, len(coef), SCALE / margin**0.5
+    (lanes, inputs), stride = padded_size(classes, width + 1), max(_TILE_VALUES // (steps * width), 1)
+    weights, total = np.zeros((lanes, inputs)), np.zeros((classes, width + 2))
+    weights[:classes, : width + 1] = np.column_stack([coef, intercept]) * steepness / 2
+    table, sums = aligned(2, lanes // LANES, inputs, LANES)
+    table[:] = weights.reshape(-1, LANES, inputs).swapaxes(1, 2)
+
+    def gradient(drive: np.ndarray, targets: np.ndarray) -> np.ndarray:
+        """Of the loss in (classes, rows) potentials, which come times k / 2."""
+        right = np.arange(classes)[:, None] == targets
+        swing = np.tanh(drive, order="C").reshape(classes, -1, steps)  # 2·sigmoid − 1
+        logs = scale * (swing @ np.full(steps, 0.5 / steps) - margin * right)
+        logs -= np.logaddexp.reduce(logs)
         total[:, -1] -= (logs * right).sum(axis=1)
+        of_rate = (np.exp(logs) - right) * (scale * steepness / (4 * steps))
+        return (of_rate[..., None] * (1 - swing * swing)).reshape(classes, -1)
+
+    lists, sparse = spike_lists(min(stride, len(piece)) * steps, inputs), True
+    for start in range(0, len(piece), stride):
+        rows, wanted = piece[start : start + stride].reshape(-1, width), targets[start : start + stride]
+        if sparse := sparse and list_spikes(rows, inputs, *lists):
+            add_weights(table, *lists, values := np.empty((len(rows), lanes)))
+            values[:, :classes] = gradient(values[:, :classes].T, wanted).T
+            add_to_inputs(sums, *lists, values)
+        else:
+            rows = rows.astype(np.float64, copy=False)
+            of_drive = gradient(weights[:classes, :width] @ rows.T + weights[:classes, width, None], wanted)
+            total[:, :-1] += np.column_stack([of_drive @ rows, of_drive.sum(axis=1)])
+    total[:, :-1] += sums.swapaxes(1, 2).reshape(lanes, inputs)[:classes, : width + 1]
     return total

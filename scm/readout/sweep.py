@@ -23,14 +23,18 @@ class Sweep(NamedTuple):
         return tally(self.spike_counts.T, self.potential.T, targets)
 
 
+def padded_size(neurons: int, inputs: int) -> tuple[int, int]:
+    """The kernels take whole vectors of neurons, and whole cache lines of inputs, of which the last is always 0."""
+    return -(-neurons // LANES) * LANES, inputs // 8 * 8 + 8
+
+
 def sweep(
     z: np.ndarray, piece: np.ndarray, targets: np.ndarray, rho: float = 1.0, beta: float = 0.0, *, lift: bool = False
 ) -> Sweep:
     """Run `z`, (readouts, classes, d + 1), over (N, T, d) features. `lifts` is found only if `lift`."""
     readouts, classes, size = z.shape
     neurons, rows = readouts * classes, piece.reshape(-1, size - 1)
-    # The kernels take whole vectors of neurons, and whole cache lines of inputs, of which the last is always 0.
-    lanes, inputs = -(-neurons // LANES) * LANES, size // 8 * 8 + 8
+    lanes, inputs = padded_size(neurons, size)
     weights, lifts = aligned(2, lanes, inputs)
     weights[:neurons, :size] = z.reshape(neurons, size)
     owners, (counts, potential), losses = aligned(lanes), aligned(2, len(piece), lanes), aligned(2, lanes)

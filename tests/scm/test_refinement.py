@@ -24,13 +24,13 @@ def written_out(torch, features, y, coef, intercept, k, margin):
     return torch.nn.functional.cross_entropy(logits, torch.tensor(y), reduction="sum")
 
 
-@settings(max_examples=10)
+@settings(max_examples=20)
 @given(
-    st.integers(0, 10**6), st.integers(1, 5), st.sampled_from([3, 9000]), st.floats(0.5, 4), st.sampled_from([0.1, 1])
+    st.integers(0, 10**6), st.integers(1, 5), st.sampled_from([3, 16000]), st.floats(0.5, 4), st.sampled_from([0.1, 1])
 )
 def test_a_pass_gives_the_loss_and_autograds_gradient(seed, steps, width, k, margin):
     torch, rng = pytest.importorskip("torch"), np.random.default_rng(seed)
-    features, y = rng.poisson(0.3, (9, steps, width)).astype(np.uint8), rng.integers(4, size=9)
+    features, y = rng.poisson(0.1, (9, steps, width)).clip(0, 1 + seed % 2).astype(np.uint8), rng.integers(4, size=9)
     coef, intercept = rng.normal(size=(4, width)) / width**0.5, rng.normal(size=4)
     leaves = [torch.tensor(values, requires_grad=True) for values in (coef, intercept)]
     loss = written_out(torch, features, y, *leaves, k, margin)
