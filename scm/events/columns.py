@@ -60,12 +60,14 @@ def named_columns(names: Sequence[str]) -> dict[str, int]:
 def row_columns(names: Sequence[str]) -> dict[str, int]:
     """As `named_columns`, if `names` are those of events without a picture: a time, a channel and perhaps p.
 
-    Beside an x, any other named column might be the y.
+    One other column may stand among them, but not beside an x, whose y it might be. A first without a name is an index.
     """
     roles = [role_of(name) or _meaning(name, _CHANNEL) or "?" for name in names]
-    has_x = "x" in map(role_of, names)
-    used = [(role, n) for n, role in enumerate(roles) if role != "?" or (has_x and names[n])]
-    return dict(used) if sorted(role for role, _ in used) in (["t", "x"], ["p", "t", "x"]) else {}
+    others = [n for n, role in enumerate(roles) if role == "?" and (n or names[n])]
+    fits = sorted(role for role in roles if role != "?") in (["t", "x"], ["p", "t", "x"])
+    if not fits or len(others) > ("x" not in map(role_of, names)):
+        return {}
+    return {role: n for n, role in enumerate(roles) if role != "?"}
 
 
 def events_from_columns(

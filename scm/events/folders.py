@@ -39,8 +39,7 @@ def files_below(folder: Path) -> Iterator[Path]:
 def sort_out(files: list[Path], narrow: bool = True) -> Found:
     """Part the recordings from the notes and pictures that lie among them.
 
-    With `narrow`, text of two or three unnamed columns counts as events without a picture, unless it lies among
-    other recordings.
+    With `narrow`, text that reads as events without a picture counts, unless it lies among other recordings.
     """
     verdicts = {path: _is_recording(path) for path in files}
     narrow = narrow and True not in verdicts.values()

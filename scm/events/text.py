@@ -147,7 +147,7 @@ def _is_header(cells: list[str]) -> bool:
 def holds_events(path: Path) -> bool | str | None:
     """Whether a text file is a recording, if a damaged one, and not someone's notes.
 
-    None if it is blank, and `NARROW` for two or three unnamed columns of numbers, which may be either.
+    None if it is blank, and `NARROW` for a table of events without a picture, which a log may resemble.
     """
     try:
         head = _read_head(path)
@@ -157,6 +157,8 @@ def holds_events(path: Path) -> bool | str | None:
             return re.search(rb"(?m)^(-?[\d.]+[ ,;\t]+){3}-?\d", file.read(2**14).replace(b"\0", b"")) is not None
     if head.first and not head.names:
         return len(_cells(next(_lines(path, head.first))[1], head.delimiter)) >= 4 or NARROW
+    if row_columns(head.names):  # without events, it may be a sentence about the time and the sensor
+        return bool(head.first) and NARROW
     return bool(head.names) if head.names or head.titled else None
 
 

@@ -33,7 +33,7 @@ def diagnose(trained: TrainedBackbone, seen: Scores, held_out: Scores | None, ac
 
 def _is_near_chance(accuracy: float, samples: int, chance: float) -> bool:
     luck = 2 * math.sqrt(chance * (1 - chance) / samples)
-    return accuracy < chance + min(max(_ABOVE_CHANCE * (1 - chance), luck), (1 - chance) / 2)
+    return accuracy < chance + min(max(_ABOVE_CHANCE * (1 - chance), luck), (1 - chance) / 3)
 
 
 def _causes(

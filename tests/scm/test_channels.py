@@ -70,8 +70,10 @@ def test_and_from_arrays_whose_unit_is_asked_for_if_touch_could_be_so_quiet(tmp_
         read_recording(tmp_path / "d.npz")
 
 
-def test_a_camera_without_its_polarity_is_not_taken_for_a_row(tmp_path):
-    for text in ("t,x,y\n1,2,3\n2,3,4\n3,4,5\n", "1,2,3\n2,3,4\n3,4,5\n"):
+def test_a_camera_without_its_polarity_or_its_usual_names_is_not_taken_for_a_row(tmp_path):
+    (tmp_path / "a.csv").write_text("t_us,x,,p\n10,2,3,1\n20,3,4,0\n")
+    assert read_recording(tmp_path / "a.csv").events["y"].tolist() == [3, 4]
+    for text in ("t,x,y\n1,2,3\n2,3,4\n3,4,5\n", "1,2,3\n2,3,4\n3,4,5\n", "t,channel,u,v,p\n1,0,2,3,1\n2,0,3,4,0\n"):
         (tmp_path / "a.csv").write_text(text)
         with pytest.raises(ValueError, match="columns"):
             read_recording(tmp_path / "a.csv")
@@ -107,8 +109,10 @@ def test_two_columns_of_notes_among_a_cameras_recordings_are_passed_over(tmp_pat
     write_bin(tmp_path / "train/a/0.bin", [(5, 5, 3, 1)])
     for path in ("train/a/marks.txt", "train/order.txt"):
         (tmp_path / path).write_text("1 2\n3 4\n5 6\n")
+    (tmp_path / "train/a/triggers.csv").write_text("time,channel\n0.5,1\n0.7,2\n")
+    (tmp_path / "train/a/log.txt").write_text("At the time, the sensor was cold\n")
     split = load_split(tmp_path, "train")
-    assert len(split.labels) == 1 and "2 files" in split.notes[0]
+    assert len(split.labels) == 1 and "4 files" in split.notes[0]
 
 
 @pytest.mark.parametrize(

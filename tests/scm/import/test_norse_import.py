@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -5,7 +7,7 @@ from norse import torch as norse
 from torch import nn
 
 from scm import ParametricLIF, from_norse, simulate_brian2, simulate_norse
-from scm.training.backbones import ResidualBlock, Stage
+from scm.training.backbones import ResidualBlock, Stage, neurons_for
 
 LOW = norse.LIFParameters(v_th=torch.tensor(0.1))
 
@@ -81,8 +83,9 @@ def test_a_module_may_return_its_sum_over_time_or_its_last_step(frames):
 
 def test_folded_batch_norm_equals_unfolded_at_borders_and_with_negative_scales(frames):
     torch.manual_seed(0)
+    neurons = partial(neurons_for, "plif", 6)
     backbone = nn.Sequential(
-        Stage(2, 4, 5, 1, True), ResidualBlock(4, 6, 2, True), ResidualBlock(6, 6, 1, True)
+        Stage(2, 4, 5, 1, neurons), ResidualBlock(4, 6, 2, neurons), ResidualBlock(6, 6, 1, neurons)
     ).double()
     for part in backbone.modules():
         if isinstance(part, nn.BatchNorm2d):
