@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from ifmp_brian.host.storage import DAMAGE
-from scm.events.columns import events_from_columns, named_columns, row_columns
+from scm.events.columns import events_from_columns, named_columns, row_columns, settled_columns
 from scm.events.layout import EventLayout
 from scm.events.recording import EVENT, Decoded
 from scm.events.shielded import shielded
@@ -85,7 +85,7 @@ def decode_arrays(arrays: Mapping[str, np.ndarray], layout: EventLayout) -> Deco
         if table.shape == (1, 1) and table.dtype.hasobject:  # a MATLAB struct
             arrays = {name: np.asarray(field[0, 0]) for name, field in arrays.items()}
     names = list(arrays)
-    if len(order := row_columns(names) or named_columns(names)) == 4 or row_columns(names):
+    if order := settled_columns(names):
         names = [names[n] for n in sorted(order.values())]
     return _from_columns([arrays[name].ravel() for name in names], names, layout), sensor
 

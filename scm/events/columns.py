@@ -70,22 +70,27 @@ def row_columns(names: Sequence[str]) -> dict[str, int]:
     return {role: n for n, role in enumerate(roles) if role != "?"}
 
 
+def settled_columns(names: Sequence[str]) -> dict[str, int]:
+    """The position of each field, if `names` settle them all: a row's, or a camera's four. Else nothing."""
+    named = named_columns(names)
+    return row_columns(names) or (named if len(named) == 4 else {})
+
+
 def events_from_columns(
     columns: Sequence[np.ndarray], names: Sequence[str], layout: EventLayout, place: Callable[[int], str]
 ) -> np.ndarray:
     """`names` is empty if the columns have none. `place` says where in the file a row is."""
-    order = row_columns(names) or named_columns(names)
-    complete = len(order) == 4 or bool(row_columns(names))
+    order = settled_columns(names)
     if layout.columns:
         if len(layout.columns) != len(columns):
             raise ValueError(f"has {len(columns)} columns, but `EventLayout.columns` lists {len(layout.columns)}")
         named, order = order, {role: layout.columns.index(role) for role in layout.columns.replace("_", "")}
-        if complete and named != order:
+        if named and named != order:
             raise ValueError(
                 f"names its columns {list(names)}, but `EventLayout.columns` says {layout.columns}: leave it out"
             )
-    elif not complete:
-        order = _infer_order(columns, order)
+    elif not order:
+        order = _infer_order(columns, named_columns(names))
     for role, n in order.items():
         if (misfits := _misfits(role, columns[n])).any():
             row = int(np.argmax(misfits))

@@ -14,7 +14,7 @@ import numpy as np
 from ifmp_brian.tables.dialect import DELIMITERS, cell_reader, open_text
 from ifmp_brian.tables.numerals import NumberError, looks_numeric, parse_numbers
 from scm.events.clock import check_unit
-from scm.events.columns import events_from_columns, named_columns, role_of, row_columns, unit_of
+from scm.events.columns import events_from_columns, named_columns, role_of, row_columns, settled_columns, unit_of
 from scm.events.layout import EventLayout
 from scm.events.recording import EVENT, Decoded
 
@@ -172,8 +172,7 @@ def read_text(path: Path, layout: EventLayout) -> Decoded:
         return np.empty(0, EVENT), head.sensor
     width, names = len(_cells(next(_lines(path, head.first))[1], head.delimiter)), head.names
     width = len(names) or head.narrow or max(width, 4)
-    order = row_columns(names) or named_columns(names)
-    used = sorted(order.values()) if len(order) == 4 or row_columns(names) else list(range(width))
+    used = sorted(settled_columns(names).values()) or list(range(width))
     if layout.columns and len(layout.columns) == width:
         used = [n for n, role in enumerate(layout.columns) if role != "_"]
     table = _parse_plain(path, head, width)

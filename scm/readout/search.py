@@ -41,20 +41,14 @@ def search_gamma(
     Among equals, `accuracy` and then `mp_accuracy` decide, then the later update and the larger γ.
     """
     shards = [(features, y)], [(validation_features, validation_y)]
-    return search_shards(*shards, gammas, rho=rho, beta=beta, max_iter=max_iter, distributed=distributed)
+    return search_shards(*shards, gammas, SCMClassifier(rho=rho, beta=beta, max_iter=max_iter), distributed)
 
 
 def search_shards(
-    shards: Shards,
-    validation_shards: Shards,
-    gammas: Iterable[float] = GAMMAS,
-    *,
-    rho: float = 1.0,
-    beta: float = 0.01,
-    max_iter: int = 10,
-    distributed: bool = False,
+    shards: Shards, validation_shards: Shards, gammas: Iterable[float], like: SCMClassifier, distributed: bool
 ) -> GammaSearch:
-    """`search_gamma` for (features, labels) pairs."""
+    """`search_gamma` for (features, labels) pairs, with the other settings of `like`."""
+    rho, beta, max_iter = like.rho, like.beta, like.max_iter
     if not (gammas := tuple(gammas)):
         raise ValueError("gammas must hold at least one value")
     training = Samples.survey(shards, distributed)

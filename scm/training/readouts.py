@@ -9,7 +9,7 @@ import numpy as np
 from ifmp_brian.host.memory_maps import release_pages
 from scm.data import Split
 from scm.evaluation.scoring import tally_by_step
-from scm.readout import GammaSearch, SCMClassifier
+from scm.readout import GAMMAS, GammaSearch, SCMClassifier
 from scm.readout.refinement import refine
 from scm.readout.samples import Samples
 from scm.readout.search import search_shards
@@ -56,7 +56,7 @@ def fit_readouts(head: Weights, seen: Labelled, held_out: Labelled, team: Team) 
     """From this process's share of the training and of the validation samples."""
     distributed, search = team.size > 1, None
     if sum(team.gather(len(held_out.targets))) >= max(_ENOUGH_TO_SEARCH, team.size):
-        search = search_shards(seen.shards, held_out.shards, distributed=distributed)
+        search = search_shards(seen.shards, held_out.shards, GAMMAS, SCMClassifier(), distributed)
     scm = search.best if search else SCMClassifier().fit_shards(seen.shards, distributed=distributed)
     coef, intercept, _ = refine(Samples.survey(seen.shards, distributed), scm.coef_, scm.intercept_)
     return Readouts(scm, search, {"refined": (coef, intercept), "head": head, "scm": (scm.coef_, scm.intercept_)})
