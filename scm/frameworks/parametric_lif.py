@@ -1,6 +1,6 @@
 """Neurons whose time constants are learned: the paper's, and an adaptive one."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 from scm.frameworks.surrogates import piecewise_leaky_relu, spike
 from scm.frameworks.torch_imports import Tensor, nn, norse, torch
@@ -9,10 +9,15 @@ _box, _reset = norse.functional.leaky_integrator_box, norse.functional.reset
 _LARGEST_LOGIT = 9.0  # a time constant of 8,100 steps; nearer 1, float32 loses the leak
 
 
-def _leaky_step(membrane: Tensor, current: Tensor, decay: Tensor) -> Tensor:
-    """`decay * membrane + current`, as Norse takes it."""
-    parameters = _box.LIBoxParameters(tau_mem_inv=1 - decay, v_leak=decay.new_zeros(()))
-    return _box.li_box_feed_forward_step(current / (1 - decay), _box.LIBoxState(membrane), parameters, dt=1.0)[0]
+def _leaky(decay: Tensor) -> Callable[[Tensor, Tensor], Tensor]:
+    """The step `decay * membrane + current`, as Norse takes it."""
+    leak = 1 - decay
+    parameters = _box.LIBoxParameters(tau_mem_inv=leak, v_leak=leak.new_zeros(()))
+
+    def step(membrane: Tensor, current: Tensor) -> Tensor:
+        return _box.li_box_feed_forward_step(current / leak, _box.LIBoxState(membrane), parameters, dt=1.0)[0]
+
+    return step
 
 
 def _logit(share: Tensor | float, learn: bool = True) -> nn.Parameter:
@@ -52,10 +57,10 @@ class ParametricLIF(nn.Module):
         return torch.stack(list(self._fire(x.to(constants.dtype), *by_channel)))
 
     def _fire(self, x: Tensor, *constants: Tensor) -> Iterator[Tensor]:
-        (decay,) = constants
+        charge = _leaky(*constants)
         membrane = zero = x.new_zeros(())
         for current in x:
-            membrane = _leaky_step(membrane, current, decay)
+            membrane = charge(membrane, current)
             yield (spikes := spike(membrane - 1, self.surrogate))
             membrane = _reset.reset_value(spikes, membrane, zero, zero + 1)
 
@@ -79,9 +84,10 @@ class ParametricAdLIF(ParametricLIF):
 
     def _fire(self, x: Tensor, *constants: Tensor) -> Iterator[Tensor]:
         decay, adaptation_decay, coupling = constants
+        charge, adapt = _leaky(decay), _leaky(adaptation_decay)
         membrane = adaptation = zero = x.new_zeros(())
         for current in x:
-            adaptation = _leaky_step(adaptation, coupling * membrane, adaptation_decay)
-            membrane = _leaky_step(membrane, current - adaptation, decay)
+            adaptation = adapt(adaptation, coupling * membrane)
+            membrane = charge(membrane, current - adaptation)
             yield (spikes := spike(membrane - 1, self.surrogate))
             membrane = _reset.reset_subtract(spikes, membrane, zero, zero + 1)
