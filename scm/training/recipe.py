@@ -55,8 +55,9 @@ class Recipe:
         check_given(check_count, epochs=self.epochs, batch=self.batch)
         check_given(check_number, learning_rate=self.learning_rate)
         check_number("weight_decay", self.weight_decay, zero=True)
-        for name, share in (("smoothing", self.smoothing), ("validation", self.validation), ("dropout", self.dropout)):
-            if not 0 <= (share or 0) < 1:
+        dropout = 0 if self.dropout is None else self.dropout
+        for name, share in (("smoothing", self.smoothing), ("validation", self.validation), ("dropout", dropout)):
+            if share is None or not 0 <= share < 1:
                 raise ValueError(f"{name} must be a share from 0 to below 1, not {share!r}")
         check_seed(self.seed)
 

@@ -1,5 +1,6 @@
 """The processes that train together under torchrun, or the one process that trains alone."""
 
+import importlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -50,6 +51,9 @@ def assemble(device: str) -> Iterator[Team]:
     group = torch.distributed
     joining = not group.is_initialized() and int(os.environ.get("WORLD_SIZE", 1)) > 1 and "RANK" in os.environ
     if joining:
+        # DistributedDataParallel imports this, whose default arguments would then hold the group for good. Its threads
+        # would run on into Python's shutdown, and now and then abort the process.
+        importlib.import_module("torch.distributed.nn")
         group.init_process_group("cpu:gloo,cuda:nccl" if device == "cuda" else "gloo")
     try:
         yield Team(place, group.get_rank(), group.get_world_size()) if group.is_initialized() else Team(place)

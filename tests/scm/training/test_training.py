@@ -183,8 +183,9 @@ def test_the_device_cuda_trains_or_says_that_there_is_no_gpu(bars):
 
 
 PLAIN = """
-import torch
+import atexit, glob, torch
 from norse import torch as norse
+atexit.register(lambda: print("Threads:", *(open(name).read() for name in glob.glob("/proc/self/task/*/comm"))))
 def make():
     return norse.SequentialState(torch.nn.Flatten(), torch.nn.Linear(84, 32), norse.LIFCell(dt=0.004))
 """
@@ -207,6 +208,7 @@ def test_two_processes_under_torchrun_train_the_network_of_one(bar_folder, tmp_p
             [sys.executable, *start, *options, name], cwd=tmp_path, env=environment, capture_output=True
         )
         assert (done.returncode, done.stdout.count(b"Saved")) == (0, 1), done.stderr.decode()
+        assert b"Threads:" in done.stdout and b"gloo" not in done.stdout  # one left running can abort the exit
     one, two = (SpikingNetwork.load(tmp_path / name) for name in ("one", "two"))
     assert json.loads((tmp_path / "two/report.json").read_text())["machine"]["processes"] == 2
     for first, second in zip(one.layers, two.layers, strict=True):
