@@ -38,7 +38,6 @@ test-install:
 
 # make bench BENCH="ifmp --sizes small" runs a part.
 bench: $(INSTALLED)
-	$(BIN)/pip install --quiet --editable '.[dvs,bench]'
 	$(BIN)/python benchmarks/run.py $(BENCH)
 
 # The SCM paper's experiments need N-MNIST: a folder, or the name, which tonic downloads.
@@ -52,6 +51,8 @@ $(INSTALLED): pyproject.toml
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Install Python 3.11 or 3.12, and name it: make PYTHON=python3.12")'
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --editable '.[dvs,dev]'
+	# Sinabs asks for an older NIR than ours, and for a chip's driver. Its layers and its exporter run without either.
+	$(BIN)/pip install --no-deps 'sinabs>=3.1,<3.2'
 	touch $@
 
 $(CUDA_ENV)/installed: pyproject.toml

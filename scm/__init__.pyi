@@ -19,12 +19,16 @@ from .data import to_frames as to_frames
 from .evaluation.agreement import Mismatch as Mismatch
 from .evaluation.agreement import count_mismatches as count_mismatches
 from .evaluation.scoring import Evaluation as Evaluation
+from .evaluation.scoring import SilenceWarning as SilenceWarning
 from .evaluation.scoring import evaluate as evaluate
 from .evaluation.timeline import LabelledWindow as LabelledWindow
 from .evaluation.timeline import label_windows as label_windows
 from .figures import draw_rasters as draw_rasters
 from .figures import evaluation_figure as evaluation_figure
-from .frameworks.norse_import import from_norse as from_norse
+from .frameworks.importing import from_norse as from_norse
+from .frameworks.importing import from_sinabs as from_sinabs
+from .frameworks.importing import from_snntorch as from_snntorch
+from .frameworks.importing import from_spikingjelly as from_spikingjelly
 from .frameworks.norse_twin import simulate_norse as simulate_norse
 from .frameworks.parametric_lif import ParametricAdLIF as ParametricAdLIF
 from .frameworks.parametric_lif import ParametricLIF as ParametricLIF
@@ -67,3 +71,4 @@ from .training.recipe import Recipe as Recipe
 from .training.recipe import preset as preset
 from .training.trained import TrainedBackbone as TrainedBackbone
 from .training.trained import train_backbone as train_backbone
+from .training.transfer import fit_readout as fit_readout

@@ -6,6 +6,7 @@ from typing import Any
 
 import brian2
 import numpy as np
+from brian2.devices.device import RuntimeDevice
 
 from ifmp_brian.runner.model import StepNetwork
 
@@ -31,13 +32,21 @@ class PromptSynapses(brian2.Synapses):
     """They deliver a value that their source holds for one step only, so a delay would deliver another."""
 
     def before_run(self, run_namespace: Any) -> None:
-        try:
-            delayed = bool(np.any(self.pre.delay_[:]))
-        except NotImplementedError:  # a standalone device cannot show what code has set
-            delayed = True
-        if delayed:
+        if self._is_delayed():
             raise NotImplementedError(f"{self.name} carry values and not spikes, and cannot be delayed")
         super().before_run(run_namespace)
+
+    def _is_delayed(self) -> bool:
+        device = brian2.get_device()
+        if isinstance(device, RuntimeDevice):
+            return bool(np.any(self.pre.delay_[:]))
+        # A standalone device cannot show the delays, but it has queued whatever is to set them.
+        array = device.get_array_name(self.pre.variables["delay"], access_data=False)
+        queued = [arguments[0] for action, arguments in device.main_queue if action.startswith(("set_", "run_code"))]
+        return any(
+            array == item or getattr(item, "name", "").startswith(f"{self.pre.name}_group_variable_set")
+            for item in queued
+        )
 
 
 def add_synapses(

@@ -14,7 +14,7 @@ from ifmp_brian.runner import Alter, Model, StepNetwork
 from ifmp_brian.runner.parts import Plasticity, PromptSynapses, add_synapses, check_rules, drive, is_group
 from scm.brian import synapses as plain
 from scm.brian.convolution import Delivery, kernel_values
-from scm.brian.equations import check_units, spiking_options, texts_of, values_of
+from scm.brian.equations import check_units, decoding, spiking_options, texts_of, values_of
 from scm.network.description import SpikingNetwork
 from scm.network.layers import Connection
 from scm.network.neurons import is_built_in
@@ -47,7 +47,9 @@ class _Builder:
     ) -> None:
         self.network, self.form, self.built, self.source, self.rules = network, form, built, source, rules or {}
         feeds = enumerate(network.connections if form.synapses else (), 1)
-        check_rules(self.rules, [_role(number, n) for number, feed in feeds for n in range(len(feed))])
+        check_rules(
+            self.rules, [_role(number, n) for number, feed in feeds for n, c in enumerate(feed) if not c.maximum]
+        )
         self.lookup = lookup_function(built.add_buffer("frames", form.frame_type))
         self.groups = [self._pixels(), *map(self._group, range(1, len(network.layers) + 1))]
         # Delayed connections go first, while their sources still hold the previous step's output.
@@ -102,17 +104,25 @@ class _Builder:
         layer, target, feed = self.network.layers[number - 1], self.groups[number], self.network.connections[number - 1]
         order, statements = sorted(range(len(feed)), key=lambda n: not feed[n].delayed), []
         for n in (n for n in order if feed[n].delayed == delayed):
-            if self.form.synapses:
+            if self.form.synapses and not feed[n].maximum:  # a maximum has no weights to edit
                 self._add_synapses(_role(number, n), feed[n], number)
                 continue
             source, shape = self.groups[feed[n].source], self.network.shapes[feed[n].source]
             sent = next(source.variables[name] for name in ("fired", "v", "events") if name in source.variables)
             name, divisor = f"receive{number}_{n}", layer.divisor if n == order[-1] else 1
-            delivery = Delivery(feed[n], shape, sent, target.variables["current"], n == order[0], divisor)
+            opens, binary = n == order[0] and not self.form.synapses, self._is_binary(feed[n].source)
+            delivery = Delivery(feed[n], shape, sent, binary, target.variables["current"], opens, divisor)
             buffer = self.built.add_buffer(f"kernel{number}_{n}", np.float64)
             statement, target.namespace[name] = delivery.statement(name, buffer)
             statements.append(statement)
         self._run(target, "delayed" if delayed else "input", [*statements, *also])
+
+    def _is_binary(self, number: int) -> bool:
+        """Whether a layer sends only 0 and 1."""
+        if not number:
+            return False
+        layer = self.network.layers[number - 1]
+        return layer.spiking and not layer.bursts
 
     def _add_synapses(self, role: str, connection: Connection, number: int) -> None:
         source, kind, amount = self.groups[connection.source], brian2.Synapses, ""
@@ -125,8 +135,8 @@ class _Builder:
             # By the time that a delayed event is delivered, its pixel shows another frame.
             earlier = scheduled_when_sent(int(connection.delayed))
             amount = f" * (int(delay < dt / 2) * events_pre + int(delay >= dt / 2) * {earlier})"
-        elif "fired" not in source.variables:
-            kind, amount = PromptSynapses, " * v_pre"
+        elif not self._is_binary(connection.source):
+            kind, amount = PromptSynapses, " * fired_pre" if "fired" in source.variables else " * v_pre"
         if "w" in (*source.variables, *self.groups[number].variables):
             raise ValueError(f"{role} has a weight `w`, so its neurons cannot: rename that in their equations")
         ends, rule = (source, self.groups[number]), self.rules.get(role)
@@ -146,17 +156,17 @@ class _Builder:
         self._feed(number, delayed=False, also=["fired = 0"] * layer.spiking)
         self.built.then(group.state_updater)
         self._run(group, "update", [layer.neuron.dynamics.texts.update])
-        evidence = "drive" if layer.spiking else "v"
         if number in self.form.membranes:
             self._monitor(group, "v", f"membranes{number}")
         if number == self.network.readout and self.form.spikes:
-            self._monitor(group, evidence, "evidence")
-        elif number == self.network.readout:
-            self._run(group, "total", [f"potential += {evidence}"])
+            self._monitor(group, "drive" if layer.spiking else "v", "evidence")
         self._fire(group)
+        if number == self.network.readout and not self.form.spikes:
+            self._run(group, "total", decoding(self.network))
         self._run(group, "close", ["current = 0"] * self.form.synapses)
         if layer.spiking and self.form.spikes:
-            self.built.add_part(f"spikes{number}", brian2.SpikeMonitor, group)
+            monitor = self.built.add_part(f"spikes{number}", brian2.SpikeMonitor, group, ["fired"] * layer.bursts)
+            self.built.then(*[monitor] * layer.bursts)  # after the reset, which counts the spikes
 
     def _monitor(self, group: brian2.NeuronGroup, variable: str, role: str) -> None:
         self.built.then(self.built.add_part(role, brian2.StateMonitor, group, variable, True))
@@ -172,7 +182,7 @@ def model_of(network: SpikingNetwork, form: NetworkForm, outputs: tuple[str, ...
         (texts_of(layer), layer.divisor, *((*{**vars(c), "weight": c.weight.shape}.values(),) for c in feed))
         for layer, feed in zip(network.layers, network.connections, strict=True)
     )
-    key = "scm", network.input_shape, network.readout, network.dt, wiring, form
+    key = "scm", network.input_shape, network.readout, *decoding(network), network.dt, wiring, form
     return Model(key, outputs, lambda: _Builder(network, form, StepNetwork(network.dt * brian2.second)).built)
 
 
@@ -186,8 +196,9 @@ def altered_model(network: SpikingNetwork, form: NetworkForm, outputs: tuple[str
 def parameters(network: SpikingNetwork, kernels: bool = True, dt: float | None = None) -> dict[str, np.ndarray]:
     values = {}
     for number, (layer, feed) in enumerate(zip(network.layers, network.connections, strict=True), 1):
-        for n, connection in enumerate(feed if kernels else ()):
-            values[f"kernel{number}_{n}"] = kernel_values(connection)
+        for n, connection in enumerate(feed):
+            if kernels and not connection.maximum:
+                values[f"kernel{number}_{n}"] = kernel_values(connection)
         for name, array in values_of(layer, dt or network.dt).items():
             each = np.broadcast_to(array, network.shapes[number]).transpose(1, 2, 0).ravel() if array.ndim else array
             values[f"layer{number}.{name}"] = each

@@ -27,6 +27,8 @@ def _blocking(connection: Connection) -> tuple[int, int]:
 
 
 def _cpp_template(connection: Connection) -> str:
+    if connection.maximum:
+        return "maximum.cpp"
     if connection.is_depthwise:
         return "depthwise.cpp"
     simple = connection.groups == _blocking(connection)[0] == 1 and connection.dilation == (1, 1)
@@ -52,6 +54,7 @@ class Delivery:
     connection: Connection
     shape: Shape
     sent: Any
+    binary: bool  # whether that is always 0 or 1
     current: Any
     opens: bool  # the step's first, which starts from 0
     divisor: int  # of the sum, if this is the step's last
@@ -79,13 +82,17 @@ class Delivery:
 
     def _in_numpy(self) -> int:
         connection, (channels, height, width) = self.connection, self.shape
-        # A tap in the padding has position -1, the row or column of zeros added here.
-        sent = np.pad(self.sent.get_value().reshape(height, width, channels), ((0, 1), (0, 1), (0, 0)))
+        # A tap in the padding has position -1, the row or column added here.
+        sent = self.sent.get_value().reshape(height, width, channels)
+        sent = np.pad(sent, ((0, 1), (0, 1), (0, 0)), constant_values=-np.inf if connection.maximum else 0)
         rows, columns = (connection.taps(self.shape, axis) for axis in (0, 1))
         windows = sent[rows[:, None, :, None], columns[None, :, None, :]]
         windows = windows.reshape(*windows.shape[:4], connection.groups, -1)
-        weight = connection.weight.reshape(connection.groups, -1, *connection.weight.shape[1:])
-        total = np.einsum("rcyxgi,goiyx->rcgo", windows, weight, optimize=True).ravel()
+        if connection.maximum:
+            total = windows.max(axis=(2, 3, 5)).ravel().astype(np.float64)
+        else:
+            weight = connection.weight.reshape(connection.groups, -1, *connection.weight.shape[1:])
+            total = np.einsum("rcyxgi,goiyx->rcgo", windows, weight, optimize=True).ravel()
         current = self.current.get_value()
         current[:] = (total if self.opens else current + total) / self.divisor
         return 0
@@ -100,7 +107,6 @@ class Delivery:
             vars(connection) | vars(self) | names,
             sent=device.get_array_name(self.sent),
             current=device.get_array_name(self.current),
-            binary=self.sent.name == "fired",
             depthwise=connection.is_depthwise,
             height=self.shape[1],
             width=self.shape[2],

@@ -7,6 +7,7 @@ import numpy as np
 from brian2.equations.unitcheck import check_units_statements
 from brian2.utils.stringtools import get_identifiers
 
+from scm.network.description import SpikingNetwork
 from scm.network.dynamics import Texts
 from scm.network.layers import Layer
 
@@ -15,7 +16,12 @@ current : 1  # from the connections, in this step
 delivered : integer (shared)
 drive = gain * current + bias : 1
 """
-_TOTALS = "\npotential : 1  # summed over time\ncount : integer"
+_TOTALS = "\npotential : 1  # over time, as the decoder takes it\ncount : integer"
+_DECODING = {
+    "sum": "{total} += {value}",
+    "max": "{total} += int(t_in_timesteps == 0) * {value}\n{total} = clip({total}, {value}, inf)",
+    "last": "{total} = {value}",
+}
 
 
 def texts_of(layer: Layer, totals: bool = False) -> Texts:
@@ -25,8 +31,16 @@ def texts_of(layer: Layer, totals: bool = False) -> Texts:
         unit = layer.neuron.unit(name) if name in layer.neuron.constants else "1"
         lines.append(f"{name} : {unit} (constant{'' if values.ndim else ', shared'})")
     equations = texts.equations + _INPUT + "\n".join(lines) + "\nfired : 1" * layer.spiking + _TOTALS * totals
-    reset = (texts.reset + "\nfired = 1" + "\ncount += 1" * totals) * layer.spiking
+    reset = f"fired = {f'floor({texts.spikes})' if texts.spikes else 1}\n{texts.reset}" * layer.spiking
     return texts._replace(equations=equations, reset=reset)
+
+
+def decoding(network: SpikingNetwork) -> list[str]:
+    """The statements that keep the output layer's totals, after its reset."""
+    layer = network.layers[network.readout - 1]
+    count = "int(fired)" if layer.spiking else f"int(v * {layer.divisor} + 0.5)" if network.votes else None
+    values = {"potential": "drive" if layer.spiking else "v", "count": count}
+    return [_DECODING[network.decoder].format(total=total, value=value) for total, value in values.items() if value]
 
 
 def spiking_options(texts: Texts) -> dict[str, Any]:
@@ -35,12 +49,12 @@ def spiking_options(texts: Texts) -> dict[str, Any]:
 
 def check_units(group: brian2.NeuronGroup, texts: Texts, title: str) -> None:
     """Brian2 would check these only as it runs, and never `start`, whose values it gets as numbers."""
-    statements = "\n".join([texts.reset, texts.start, texts.update])
-    names = get_identifiers(f"{statements} {texts.threshold or ''} {texts.refractory or ''}")
+    checks = f"_fires = {texts.threshold or 0}", f"_pause = dt + {texts.refractory or 'dt'}"
+    code = "\n".join([texts.reset, texts.start, texts.update, *checks, f"_spikes = 1 + {texts.spikes or 1}"])
+    names = {name for name in get_identifiers(code) | group.equations.identifiers if not name.startswith("_")}
     try:
         group.equations.check_units(group, run_namespace={})
-        code = f"{statements}\n_fires = {texts.threshold or 0}\n_pause = dt + {texts.refractory or 'dt'}"
-        check_units_statements(code, group.resolve_all(names | {"dt"}, {}))
+        check_units_statements(code, group.resolve_all(names | group.equations.names, {}))
     except brian2.DimensionMismatchError as error:
         raise ValueError(f"the units in {title} do not agree: {error}") from error
 

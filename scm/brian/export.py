@@ -29,6 +29,7 @@ def export_project(
         "shape": network.input_shape,
         "steps": network.steps,
         "output_channels": network.shapes[network.readout][0],
+        "decoder": network.decoder,
         "counts": counts,
         "potential": potential,
         "timed": bool((network.provenance.get("framing") or {}).get("bin_ms")),

@@ -10,7 +10,7 @@ from ifmp_brian.host.memory_maps import release_pages
 from ifmp_brian.runner import Alter, Model, Trial, run_trials, spike_steps, trial_seed
 from ifmp_brian.validation import check_seed
 from scm.brian.builder import NetworkForm, altered_model, frame_values, model_of, parameters
-from scm.network.activity import Activity, check_recording
+from scm.network.activity import Activity, check_recording, spike_type
 from scm.network.description import SpikingNetwork
 
 # Rearranging the weights takes longer than running a sample, and a description never changes.
@@ -60,24 +60,23 @@ def stream_brian2(
     steps, spiking, traced = frames.shape[1], network.spiking, tuple(sorted(set(membranes)))
     evidence = "evidence.drive" if network.readout in spiking else "evidence.v"
     outputs = [evidence, *(f"spikes{n}.{v}" for n in spiking for v in "it"), *(f"membranes{n}.v" for n in traced)]
+    outputs += [f"spikes{n}.fired" for n in spiking if network.layers[n - 1].bursts]
 
     def as_layer(values: np.ndarray, number: int) -> np.ndarray:
         channels, height, width = network.shapes[number]
         return values.reshape(1, steps, height, width, channels).transpose(0, 1, 4, 2, 3)
 
     def raster(result: Mapping[str, np.ndarray], number: int) -> np.ndarray:
-        spikes = np.zeros((steps, np.prod(network.shapes[number])), bool)
-        spikes[spike_steps(result[f"spikes{number}.t"], network.dt), result[f"spikes{number}.i"]] = True
+        spikes = np.zeros((steps, np.prod(network.shapes[number])), spike_type(network, number))
+        at = spike_steps(result[f"spikes{number}.t"], network.dt), result[f"spikes{number}.i"]
+        spikes[at] = result.get(f"spikes{number}.fired", True)
         return as_layer(spikes, number)
 
     model = runnable(network, _form(frames, membranes=traced, synapses=synapses), outputs, alter)
     for result in run_trials(*model, _trials(frames, steps, seed), backend):
         spikes = {n: raster(result, n) for n in spiking}
         drive = as_layer(result[evidence], network.readout).reshape(1, steps, -1)
-        fired = spikes.get(network.readout, np.zeros(drive.shape, bool)).reshape(drive.shape)
-        yield Activity(
-            tuple(spikes.values()), fired, drive, {n: as_layer(result[f"membranes{n}.v"], n) for n in traced}
-        )
+        yield Activity.of(network, spikes, drive, {n: as_layer(result[f"membranes{n}.v"], n) for n in traced})
 
 
 def simulate_brian2(
@@ -105,7 +104,7 @@ def respond_brian2(
     synapses: bool = False,
     seed: int = 0,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The output's (N, classes) spike counts and summed potentials. Sample n runs for `lengths[n]` steps."""
+    """The output's (N, classes) spike counts and potentials, by its decoder. Sample n runs for `lengths[n]` steps."""
     frames, names = network.check_frames(frames), total_outputs(network)
     lengths = frames.shape[1] if lengths is None else lengths
     channels = network.shapes[network.readout][0]

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import warnings
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from ifmp_brian.host.figure_file import check_figure_file, save_figure
 from scm.commands.data_options import add_layout_options, layout_of
 from scm.commands.model_options import add_backend, add_model, model_of, with_cut
 from scm.commands.printing import log_notes, print_evaluation
-from scm.commands.train import add_data
+from scm.commands.train import add_data, imported_module
 
 
 def add_command(commands: Any) -> None:
@@ -19,6 +20,11 @@ def add_command(commands: Any) -> None:
     add_data(parser)
     parser.add_argument("--simulator", choices=["brian2", "norse"], default="brian2")
     add_backend(parser)
+    parser.add_argument(
+        "--source",
+        metavar="MODULE:NAME",
+        help="import this, call it for the trained module, and compare spikes with it",
+    )
     parser.add_argument("--json", action="store_true", help="print the result as JSON")
     parser.add_argument("--plot", type=Path, metavar="FILE", help="draw confusion, accuracy by step and rasters")
     parser.add_argument("--force", action="store_true", help="replace an earlier figure in FILE")
@@ -40,14 +46,17 @@ def _run(options: argparse.Namespace) -> None:
         options.data, "test", size=framing.size, limit=options.limit, framing=framing, layout=layout_of(options)
     )
     log_notes(split)
-    from scm.evaluation.scoring import evaluate
+    from scm.evaluation.scoring import SilenceWarning, evaluate
 
-    evaluation = evaluate(network, split, options.simulator, options.backend)
+    source = imported_module("--source", options.source) if options.source else None
+    with warnings.catch_warnings(action="ignore", category=SilenceWarning):  # the report says it
+        evaluation = evaluate(network, split, options.simulator, options.backend, source=source)
     if options.json:
         fields = {
             "data": split.source,
             **asdict(evaluation),
             "mismatched_spikes": evaluation.mismatched_spikes,
+            "silence": evaluation.silence,
             "dt": network.provenance.get("dt"),
             "framing": split.framing and asdict(split.framing),
             "details": split.details,

@@ -20,7 +20,10 @@ def add_model(parser: argparse.ArgumentParser) -> None:
     group = parser.add_argument_group("for a .nir file")
     group.add_argument("--dt", type=float, metavar="S", help="its step in seconds, if it does not show that")
     group.add_argument("--classes", metavar="A,B,...", help="the names of its outputs (default: 0,1,...)")
-    group.add_argument("--subtract", action="store_true", help="reset by subtraction, which NIR cannot state")
+    tools = "norse, snntorch, spikingjelly, sinabs, rockpool, spyx, or nir for NIR's own equations"
+    group.add_argument("--writer", metavar="TOOL", help=f"the tool that wrote it: {tools}")
+    reset = "whether a spike subtracts the threshold, which NIR cannot state (default: as its writer's default)"
+    group.add_argument("--subtract", action=argparse.BooleanOptionalAction, help=reset)
 
 
 def add_backend(parser: argparse.ArgumentParser) -> None:
@@ -64,9 +67,9 @@ def _network(options: argparse.Namespace) -> "SpikingNetwork":
         from scm.nir.importing import from_nir
 
         classes = None if options.classes is None else options.classes.split(",")
-        return from_nir(options.model, options.dt, classes, subtract=options.subtract)
-    if options.dt is not None or options.classes is not None or options.subtract:
-        raise ValueError("--dt, --classes and --subtract are for a .nir file: a run folder has its own")
+        return from_nir(options.model, options.dt, classes, writer=options.writer, subtract=options.subtract)
+    if any(value is not None for value in (options.dt, options.classes, options.writer, options.subtract)):
+        raise ValueError("--dt, --classes, --writer and --subtract are for a .nir file: a run folder has its own")
     from scm.network.description import SpikingNetwork
 
     return SpikingNetwork.load(options.model)

@@ -57,6 +57,6 @@ def _run(options: argparse.Namespace) -> None:
         for path, n, row in zip(split.labels.tolist(), decide(counts, potential), counts.tolist(), strict=True)
     ]
     print(json.dumps(results) if options.json else "\n".join(f"{r['label']}\t{r['recording']}" for r in results))
-    if network.readout in network.spiking:
+    if network.decides_by_spikes:
         silent = int((counts.sum(axis=1) == 0).sum())
         report_ties(count_ties(counts), len(counts), f"; {silent:,} fired no output spike at all" * bool(silent))

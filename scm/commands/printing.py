@@ -8,6 +8,11 @@ if TYPE_CHECKING:
     from scm.evaluation.scoring import Evaluation
     from scm.scores import Scores
 
+_COMPARED: dict[str | None, str] = {
+    "source": "the source module, in float64",
+    "description": "the description's twin, in float64, and not against a source module",
+}
+
 
 def log(line: str) -> None:
     print(line, file=sys.stderr)
@@ -34,12 +39,19 @@ def print_readouts(kept: str, accuracies: dict[str, float]) -> None:
 
 
 def print_evaluation(evaluation: "Evaluation") -> None:
-    print_scores(f"Test in {evaluation.simulator.capitalize()}", evaluation)
+    title = f"Test in {evaluation.simulator.capitalize()}"
+    if evaluation.decided_by == "spikes":
+        print_scores(title, evaluation)
+    else:
+        print(f"{title}, {evaluation.samples:,} samples:")
+        print(f"  membrane accuracy  {evaluation.mp_accuracy:.2%} (the output does not spike)")
+    if evaluation.silence:
+        print(f"  {evaluation.silence}.")
     if evaluation.mismatches_by_layer is not None:
-        print(f"  mismatched spikes  {evaluation.mismatched_spikes:,} against Norse in float64")
+        print(f"  mismatched spikes  {evaluation.mismatched_spikes:,} against {_COMPARED[evaluation.compared_with]}")
         layers = zip(evaluation.layers, evaluation.mismatches_by_layer, evaluation.spikes_by_layer, strict=True)
         for title, mismatched, spikes in layers:
-            print(f"    {title}: {mismatched:,} of {spikes:,}")
+            print(f"    {title}: {'not in the source' if mismatched is None else f'{mismatched:,} of {spikes:,}'}")
     if evaluation.first_mismatch:
         print(f"  first mismatch     {evaluation.first_mismatch}")
     print(f"  synaptic operations for each sample: {evaluation.synaptic_operations:,.0f}")

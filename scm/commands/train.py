@@ -81,7 +81,11 @@ def add_command(commands: Any) -> None:
     )
     add_output(parser, "RUN", "the folder for the trained network")
     parser.add_argument("--start-from", type=Path, metavar="RUN", help="take the weights of an earlier run")
-    parser.add_argument("--module", metavar="MODULE:NAME", help="import this, and call it for your own Norse backbone")
+    parser.add_argument(
+        "--module",
+        metavar="MODULE:NAME",
+        help="import this, and call it for your own backbone: Norse, snnTorch, SpikingJelly or Sinabs",
+    )
     add_training_options(parser, "default")
     parser.set_defaults(run=_run)
 
@@ -90,7 +94,7 @@ def _run(options: argparse.Namespace) -> None:
     recipe = recipe_of(options)
     check_run_folder(options.out, options.force, recipe.epochs)
     require_extra("dvs", "torch", "norse")
-    backbone = _imported(options.module, recipe.seed) if options.module else None
+    backbone = imported_module("--module", options.module, recipe.seed) if options.module else None
     split = training_split(options)
     from scm.training.diagnosis import TrainingWarning
     from scm.training.pipeline import train
@@ -110,7 +114,7 @@ def _run(options: argparse.Namespace) -> None:
         log(f"Warning: {with_options(str(warning.message), options)}")
 
 
-def _imported(name: str, seed: int) -> Any:
+def imported_module(option: str, name: str, seed: int = 0) -> Any:
     from scm.frameworks.torch_imports import nn, torch
 
     sys.path.append(str(Path.cwd()))
@@ -118,7 +122,7 @@ def _imported(name: str, seed: int) -> Any:
     try:
         factory = pkgutil.resolve_name(name)
     except (ImportError, AttributeError) as error:
-        raise ValueError(f"--module {name} was not found: {error}") from error
+        raise ValueError(f"{option} {name} was not found: {error}") from error
     if not isinstance(backbone := factory() if callable(factory) else None, nn.Module):
-        raise ValueError(f"--module {name} must be a class or function that gives a torch module")
+        raise ValueError(f"{option} {name} must be a class or function that gives a torch module")
     return backbone

@@ -45,7 +45,7 @@ def predict_windows(options: argparse.Namespace) -> None:
         timeline.add(window)
         ties += bool(window.events) and window.spike_counts.count(max(window.spike_counts)) > 1
     print("]\n" * options.json, end="")
-    if network.readout in network.spiking:
+    if network.decides_by_spikes:
         report_ties(ties, timeline.windows)
     if options.plot:
         from scm.plots import timeline_figure

@@ -1,57 +1,102 @@
-"""Where Brian2's spikes differ from Norse's."""
+"""Where a simulator's spikes differ from those of the description's twin, or of the module that it came from."""
 
-from dataclasses import dataclass
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ifmp_brian.validation import first_index
 from scm.brian.simulation import simulate_brian2
+from scm.frameworks.importing import import_module
 from scm.frameworks.norse_twin import simulate_norse
+from scm.frameworks.torch_imports import nn
 from scm.network.activity import Activity
 from scm.network.description import SpikingNetwork
 
 
 @dataclass(frozen=True)
 class Mismatch:
-    """A spike that only one simulator fired. Layers count from 1, and all else from 0."""
+    """A spike that only one side fired. Layers count from 1, and all else from 0."""
 
     sample: int
     step: int
     layer: int
     neuron: tuple[int, ...]  # channel, row, column
-    brian2_membrane: float  # before any reset
-    norse_membrane: float
+    spikes: int  # in that step
+    wanted_spikes: int  # of the description or the source
+    brian2_membrane: float | None  # before any reset
+    norse_membrane: float  # of the description's twin
 
     def __str__(self) -> str:
+        in_brian2 = "" if self.brian2_membrane is None else f"{self.brian2_membrane!r} in Brian2 and "
         return (
-            f"sample {self.sample}, step {self.step}, layer {self.layer}, neuron {self.neuron}: "
-            f"the membrane is {self.brian2_membrane!r} in Brian2 and {self.norse_membrane!r} in Norse"
+            f"sample {self.sample}, step {self.step}, layer {self.layer}, neuron {self.neuron}: {self.spikes} spike(s) "
+            f"for {self.wanted_spikes}. The membrane is {in_brian2}{self.norse_membrane!r} in the description"
         )
 
 
 def count_mismatches(activity: Activity, reference: Activity) -> np.ndarray:
     """For each spiking layer, the spikes that only one of the two fired: same sample, step and neuron."""
-    pairs = zip(activity.spikes, reference.spikes, strict=True)
-    return np.array([np.count_nonzero(a != b) for a, b in pairs], np.int64)
+    return np.array([_differing(a, b) for a, b in zip(activity.spikes, reference.spikes, strict=True)], np.int64)
 
 
-def first_mismatch(
-    networks: tuple[SpikingNetwork, SpikingNetwork],
-    activities: tuple[Activity, Activity],
-    frames: np.ndarray,
-    start: int,
-    backend: str,
-) -> Mismatch:
-    """The earliest difference in a batch whose first sample has number `start`. Brian2's part of each pair is first.
+def _differing(ours: np.ndarray, theirs: np.ndarray) -> int:
+    differs = ours != theirs
+    return int(np.abs(ours[differs].astype(np.int64) - theirs[differs]).sum()) if differs.any() else 0
 
-    That sample runs again, with a monitor on the layer's membranes.
-    """
-    differences = []
-    for layer, ours, theirs in zip(networks[0].spiking, activities[0].spikes, activities[1].spikes, strict=True):
-        if (differs := ours != theirs).any():
-            sample, step, *neuron = map(int, np.unravel_index(np.argmax(differs), differs.shape))
-            differences.append((sample, step, layer, tuple(neuron)))
-    sample, step, layer, at = min(differences)
-    shown = frames[sample : sample + 1, : step + 1]
-    again = simulate_brian2(networks[0], shown, backend, [layer]), simulate_norse(networks[1], shown, [layer])
-    in_brian2, in_norse = (float(activity.membranes[layer][0, step][at]) for activity in again)
-    return Mismatch(start + sample, step, layer, at, in_brian2, in_norse)
+
+class Comparison:
+    """Counts, batch by batch, where `network` differs from the module `source` or else from `reference`'s twin."""
+
+    def __init__(
+        self, network: SpikingNetwork, reference: SpikingNetwork, source: nn.Module | None, sample_shape: Sequence[int]
+    ) -> None:
+        self.network, self.reference = network, reference
+        self.first: Mismatch | None = None
+        self.source = None if source is None else import_module(source, sample_shape[1:], sample_shape[0])
+        self.counts = dict.fromkeys(_shared_layers(network, self.source.network) if self.source else network.spiking, 0)
+
+    def add(self, activity: Activity, frames: np.ndarray, lengths: np.ndarray, start: int, backend: str | None) -> None:
+        """A batch whose first sample has number `start`, as `backend` ran it, or the twin if that is None."""
+        wanted = self.source.spikes(frames) if self.source else simulate_norse(self.reference, frames).spikes
+        ours, differences = dict(zip(self.network.spiking, activity.spikes, strict=True)), []
+        for number, theirs in zip(self.counts, wanted, strict=not self.source):
+            theirs = until(theirs.reshape(ours[number].shape), lengths)
+            self.counts[number] += (count := _differing(ours[number], theirs))
+            if count and not self.first:
+                at = first_index(ours[number] != theirs)
+                spikes = int(ours[number][at]), int(theirs[at])
+                differences.append(Mismatch(at[0], at[1], number, at[2:], *spikes, None, 0.0))
+        if differences:
+            first = min(differences, key=lambda found: (found.sample, found.step, found.layer))
+            self.first = replace(self._with_membranes(first, frames, backend), sample=start + first.sample)
+
+    def _with_membranes(self, found: Mismatch, frames: np.ndarray, backend: str | None) -> Mismatch:
+        """That sample runs again, with a monitor on the layer."""
+        shown, traced = frames[found.sample : found.sample + 1, : found.step + 1], [found.layer]
+
+        def membrane(activity: Activity) -> float:
+            return float(activity.membranes[found.layer][0, found.step][found.neuron])
+
+        in_brian2 = membrane(simulate_brian2(self.network, shown, backend, traced)) if backend else None
+        in_twin = membrane(simulate_norse(self.reference, shown, traced))
+        return replace(found, brian2_membrane=in_brian2, norse_membrane=in_twin)
+
+
+def _shared_layers(network: SpikingNetwork, source: SpikingNetwork) -> list[int]:
+    """The spiking layers of `network` that the source has too, in its order. A readout fitted here is none."""
+    own = [n for n in network.spiking if network.layers[n - 1].name != "readout"]
+    ours, theirs = (
+        [math.prod(net.shapes[n]) for n in layers] for net, layers in ((network, own), (source, source.spiking))
+    )
+    if not ours or ours != (theirs if own == network.spiking else theirs[: len(ours)]):
+        raise ValueError(f"the network is not that of `source`: their spiking layers have {ours} and {theirs} neurons")
+    return own
+
+
+def until(values: np.ndarray, lengths: np.ndarray) -> np.ndarray:
+    """Erase (N, T, ...) values after each recording's end, which would depend on how long the longest one is."""
+    for sample in np.flatnonzero(lengths < values.shape[1]):
+        values[sample, lengths[sample] :] = 0
+    return values

@@ -1,7 +1,8 @@
-"""Score a network on a split, batch by batch, and compare Brian2's spikes with Norse's."""
+"""Score a network on a split, batch by batch, and compare its spikes with its description's or its source's."""
 
 import itertools
 import math
+import warnings
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -14,15 +15,20 @@ from ifmp_brian.validation import check_choice
 from scm.brian.simulation import stream_brian2
 from scm.data import Framing, Split
 from scm.data.objects import read_data
-from scm.evaluation.agreement import Mismatch, count_mismatches, first_mismatch
+from scm.evaluation.agreement import Comparison, Mismatch, until
 from scm.evaluation.costs import fan_out
 from scm.frameworks.norse_twin import simulate_norse
-from scm.network.activity import Activity
+from scm.frameworks.torch_imports import nn
+from scm.network.activity import Activity, so_far
 from scm.network.description import SpikingNetwork
 from scm.scores import Scores, decide, tally
 
 SIMULATORS = ("brian2", "norse")
 _BATCH, _BATCH_BYTES = 32, 2**27
+
+
+class SilenceWarning(UserWarning):
+    """A layer never fired, or the output was silent on most samples. That no spike is mismatched then says little."""
 
 
 @dataclass(frozen=True)
@@ -38,17 +44,26 @@ class Evaluation(Scores):
     mp_accuracy_by_step: tuple[float, ...]
     classes: tuple[str, ...]
     confusion: list[list[int]]  # rows are true classes, and columns predictions
-    mismatches_by_layer: tuple[int, ...] | None  # against Norse in float64; None for Norse itself
+    decided_by: str  # "spikes", or "membranes" if the output has none
+    compared_with: str | None  # the "source" module, or the "description" in its twin; None for the twin itself
+    mismatches_by_layer: tuple[int | None, ...] | None  # None for a layer that the source does not have
     first_mismatch: Mismatch | None
 
     @property
     def mismatched_spikes(self) -> int | None:
-        return None if self.mismatches_by_layer is None else sum(self.mismatches_by_layer)
+        return None if self.mismatches_by_layer is None else sum(filter(None, self.mismatches_by_layer))
 
-
-def tally_by_step(fired: np.ndarray, drive: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    """What `Scores.from_tally` takes, had each run of (N, T, classes) output ended after 1, 2, ... T steps."""
-    return tally(fired.cumsum(axis=1).T, drive.cumsum(axis=1).T, targets)
+    @property
+    def silence(self) -> str | None:
+        """In words, if a layer never fired, or the output was silent on most samples."""
+        if mute := [title for title, spikes in zip(self.layers, self.spikes_by_layer, strict=True) if not spikes]:
+            others = f", nor did {len(mute) - 1} more of its {len(self.layers)} spiking layers" * (len(mute) > 1)
+            return f"The network is silent: its {mute[0]} fired no spike on these data{others}"
+        if self.decided_by == "spikes" and 2 * self.silent > self.samples:
+            return (
+                f"The network is nearly silent: it fired no output spike on {self.silent:,} of {self.samples:,} samples"
+            )
+        return None
 
 
 def class_numbers(classes: tuple[str, ...], split: Split) -> np.ndarray:
@@ -69,42 +84,74 @@ def evaluate(
     simulator: str = "brian2",
     backend: str = "cpp",
     reference: SpikingNetwork | None = None,
+    *,
+    source: nn.Module | None = None,
 ) -> Evaluation:
-    """Score `network`. Brian2's spikes are compared with those of `reference`, by default itself, in Norse.
+    """Score `network`, and count the spikes in which it differs from the module `source`, run in float64.
+
+    Without `source`, Brian2 is compared with the twin of the description `reference`, by default `network` itself.
+    That shows that Brian2 runs the description, and not that the description is right.
 
     `split` is a `Split`, or anything that `as_split` takes. Events are framed as the network's training data was.
+    A network that is silent on them gives a `SilenceWarning`.
     """
     check_choice("simulator", simulator, SIMULATORS)
-    split = _as_trained(network, split)
+    if not isinstance(reference, SpikingNetwork | None) or (reference and source is not None):
+        raise ValueError("pass a SpikingNetwork as `reference` or a torch module as `source`, and not both")
+    evaluation = measure(
+        network, _as_trained(network, split), backend if simulator == "brian2" else None, reference, source
+    )
+    if evaluation.silence:
+        warnings.warn(evaluation.silence, SilenceWarning, stacklevel=2)
+    return evaluation
+
+
+def measure(
+    network: SpikingNetwork,
+    split: Split,
+    backend: str | None = None,
+    reference: SpikingNetwork | None = None,
+    source: nn.Module | None = None,
+) -> Evaluation:
+    """In Brian2 or, without a `backend`, in the twin."""
     all_frames, targets = network.check_frames(split.frames), class_numbers(network.classes, split)
     samples, steps = all_frames.shape[:2]
     lengths = np.full(samples, steps) if split.lengths is None else split.lengths
-    batch = min(max(_BATCH_BYTES // ((steps + 32) * sum(map(math.prod, network.shapes))), 1), _BATCH)
+    # A module may hold a layer's float64 values for all steps at once.
+    weight = steps * (1 if source is None else 4) + 32
+    batch = min(max(_BATCH_BYTES // (weight * sum(map(math.prod, network.shapes))), 1), _BATCH)
     sent = {n: np.zeros(network.shapes[n]) for n in (0, *network.spiking)}
-    mismatches, first, reference = np.zeros(len(network.spiking), np.int64), None, reference or network
+    compared = backend or source is not None
+    comparison = Comparison(network, reference or network, source, split.frames.shape[1:]) if compared else None
     totals, confusion = np.zeros((), np.int64), np.zeros((len(network.classes),) * 2, np.int64)
-    stream = stream_brian2(network, all_frames, backend)  # it starts with the first sample asked of it
+    stream = stream_brian2(network, all_frames, backend or "")  # it starts with the first sample asked of it
     with closing(stream), progress_bar("Evaluating", samples, "sample") as bar:
         for start in range(0, samples, batch):
-            frames, wanted, ends = (values[start : start + batch] for values in (all_frames, targets, lengths))
-            if simulator == "norse":
-                activity = _until(simulate_norse(network, frames), ends)
-            else:
-                activity = _until(Activity.join(list(itertools.islice(stream, len(frames)))), ends)
-                twin = _until(simulate_norse(reference, frames), ends)
-                mismatches += count_mismatches(activity, twin)
-                if first is None and mismatches.any():
-                    first = first_mismatch((network, reference), (activity, twin), frames, start, backend)
-            for counts, spikes in zip(sent.values(), (np.abs(frames), *activity.spikes), strict=True):
-                counts += spikes.sum(axis=(0, 1), dtype=np.int32 if spikes.dtype == bool else None)
-            totals = totals + tally_by_step(activity.fired, activity.drive, wanted)
-            np.add.at(confusion, (wanted, decide(activity.spike_counts, activity.potential)), 1)
+            frames, wanted, ends = (values[start : start + batch] for values in (split.frames, targets, lengths))
+            activity = (
+                Activity.join(list(itertools.islice(stream, len(frames))))
+                if backend
+                else simulate_norse(network, frames)
+            )
+            last = np.minimum(np.arange(steps), ends[:, None] - 1)[..., None]
+            counts, potential = (
+                np.take_along_axis(so_far(values, network.decoder), last, 1)
+                for values in (activity.fired, activity.drive)
+            )
+            totals = totals + tally(counts.T, potential.T, wanted)
+            np.add.at(confusion, (wanted, decide(counts[:, -1], potential[:, -1])), 1)
+            for total, spikes in zip(
+                sent.values(), (np.abs(all_frames[start : start + batch]), *activity.spikes), strict=True
+            ):
+                total += until(spikes, ends).sum(axis=(0, 1), dtype=np.int32 if spikes.dtype == bool else None)
+            if comparison:
+                comparison.add(activity, frames, ends, start, backend)
             release_pages(all_frames)
             bar.update(len(frames))
     by_step, reach = [Scores.from_tally(row) for row in totals], fan_out(network)
     return Evaluation(
         **asdict(by_step[-1]),
-        simulator=simulator,
+        simulator="brian2" if backend else "norse",
         layers=tuple(map(network.title, network.spiking)),
         spikes_by_layer=tuple(int(sent[n].sum()) for n in network.spiking),
         firing_rates=tuple(float(sent[n].mean() / lengths.sum()) for n in network.spiking),
@@ -113,8 +160,10 @@ def evaluate(
         mp_accuracy_by_step=tuple(scores.mp_accuracy for scores in by_step),
         classes=network.classes,
         confusion=confusion.tolist(),
-        mismatches_by_layer=None if simulator == "norse" else tuple(mismatches.tolist()),
-        first_mismatch=first,
+        decided_by="spikes" if network.decides_by_spikes else "membranes",
+        compared_with=None if not comparison else "description" if source is None else "source",
+        mismatches_by_layer=tuple(map(comparison.counts.get, network.spiking)) if comparison else None,
+        first_mismatch=comparison.first if comparison else None,
     )
 
 
@@ -127,11 +176,3 @@ def _as_trained(network: SpikingNetwork, data: Any) -> Split:
             'the network does not say how events are cut into frames: pass as_split(data, "test", framing=...)'
         )
     return split
-
-
-def _until(activity: Activity, lengths: np.ndarray) -> Activity:
-    """Erase what happened after each recording's end, which would depend on how long the longest one is."""
-    for sample in np.flatnonzero(lengths < activity.drive.shape[1]):
-        for values in (*activity.spikes, activity.fired, activity.drive):
-            values[sample, lengths[sample] :] = 0
-    return activity

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from scm.frameworks.torch_imports import Tensor, nn, norse, torch
-from scm.network.activity import Activity, check_recording
+from scm.network.activity import Activity, check_recording, spike_type
 from scm.network.description import SpikingNetwork
 from scm.network.layers import Connection, Layer, Shape
 from scm.network.neurons import IF, LI, LIF, CubaLI, CubaLIF, Firing, Integrator, Neuron
@@ -16,6 +16,9 @@ _IN_NORSE = Integrator, LI, CubaLI, IF, LIF, CubaLIF
 
 
 def _convolution(connection: Connection, shape: Shape) -> Callable[[Tensor], Tensor]:
+    if connection.maximum:
+        window = connection.weight.shape[2:], connection.stride, connection.padding, connection.dilation
+        return lambda x: nn.functional.max_pool2d(x.unflatten(1, (connection.groups, -1)).amax(2), *window)
     weight = torch.tensor(connection.weight)
     if connection.is_dense(shape):  # far quicker as a matrix product
         return lambda x: nn.functional.linear(x.flatten(1), weight.flatten(1))[:, :, None, None]
@@ -85,13 +88,20 @@ def _drive(layer: Layer) -> Callable[[Tensor], Tensor]:
 
 def simulate_norse(network: SpikingNetwork, frames: np.ndarray, membranes: Collection[int] = ()) -> Activity:
     """Run (N, T, C, H, W) frames from rest. Keep every spike, and the membranes of the layers numbered."""
+    return run_twin(network, frames, membranes, lambda number, step, drive: drive)
+
+
+def run_twin(
+    network: SpikingNetwork, frames: np.ndarray, membranes: Collection[int], tap: Callable[[int, int, Tensor], Tensor]
+) -> Activity:
+    """`tap` sees each layer's input in each step, and returns what its neurons get."""
     frames = network.check_frames(frames)
     check_recording(network, frames, membranes)
     (samples, steps), shapes = frames.shape[:2], network.shapes
     cells = [_cell(layer.neuron, network.dt) for layer in network.layers]
     drives = [_drive(layer) for layer in network.layers]
     feeds = [[(c, _convolution(c, shapes[c.source])) for c in feed] for feed in network.connections]
-    spikes = {n: np.empty((samples, steps, *shapes[n]), bool) for n in network.spiking}
+    spikes = {n: np.empty((samples, steps, *shapes[n]), spike_type(network, n)) for n in network.spiking}
     traces = {n: np.empty((samples, steps, *shapes[n])) for n in membranes}
     drive = np.empty((samples, steps, len(network.classes)))
     outputs: list[Any] = [torch.zeros((), dtype=torch.float64).expand(samples, *shape) for shape in shapes]
@@ -99,14 +109,13 @@ def simulate_norse(network: SpikingNetwork, frames: np.ndarray, membranes: Colle
         before, outputs = outputs, [torch.from_numpy(np.array(frames[:, step], np.float64))]
         for n, (cell, feed) in enumerate(zip(cells, feeds, strict=True), 1):
             first, *others = (convolve((before if c.delayed else outputs)[c.source]) for c, convolve in feed)
-            current = drives[n - 1](sum(others, first))
+            current = tap(n, step, drives[n - 1](sum(others, first)))
             v, output = cell.step(current)
             outputs.append(output)
             if n in spikes:
-                torch.ne(output, 0, out=torch.from_numpy(spikes[n][:, step]))
+                torch.from_numpy(spikes[n][:, step]).copy_(output)
             if n in traces:
                 traces[n][:, step] = v.numpy()
             if n == network.readout:
                 drive[:, step] = (current if n in spikes else v).flatten(1).numpy()
-    fired = spikes.get(network.readout, np.zeros(drive.shape, bool)).reshape(drive.shape)
-    return Activity(tuple(spikes.values()), fired, drive, traces)
+    return Activity.of(network, spikes, drive, traces)

@@ -16,19 +16,30 @@ MAX_RECORDED = 2**32
 class Activity:
     """For a batch of N recordings. Layers have the shape (N, T, channels, height, width)."""
 
-    spikes: tuple[np.ndarray, ...]  # booleans, for each layer that spikes
-    fired: np.ndarray  # (N, T, classes): the output layer's spikes
+    spikes: tuple[np.ndarray, ...]  # for each layer that spikes: booleans, or counts if it can fire several at once
+    fired: np.ndarray  # (N, T, classes): the output layer's spikes, or the votes that it pools
     drive: np.ndarray  # (N, T, classes): its input if it spikes, which no reset disturbs, and else its membranes
     membranes: dict[int, np.ndarray] = field(default_factory=dict)  # by layer number, before any reset
+    decoder: str = "sum"
 
     @property
     def spike_counts(self) -> np.ndarray:
-        return self.fired.sum(axis=1)
+        return so_far(self.fired, self.decoder)[:, -1]
 
     @property
     def potential(self) -> np.ndarray:
-        """(N, classes): the output layer's membrane potential, summed over time."""
-        return self.drive.cumsum(axis=1)[:, -1]
+        """(N, classes): the output layer's membrane potential, summed over time or as the decoder takes it."""
+        return so_far(self.drive, self.decoder)[:, -1]
+
+    @classmethod
+    def of(
+        cls, network: SpikingNetwork, spikes: dict[int, np.ndarray], drive: np.ndarray, membranes: dict[int, np.ndarray]
+    ) -> "Activity":
+        if network.votes:
+            fired = np.rint(drive * network.layers[network.readout - 1].divisor).astype(np.int32)
+        else:
+            fired = spikes.get(network.readout, np.zeros(drive.shape, bool)).reshape(drive.shape)
+        return cls(tuple(spikes.values()), fired, drive, membranes, network.decoder)
 
     @classmethod
     def join(cls, batches: Sequence["Activity"]) -> "Activity":
@@ -37,14 +48,26 @@ class Activity:
             np.concatenate([batch.fired for batch in batches]),
             np.concatenate([batch.drive for batch in batches]),
             {n: np.concatenate([batch.membranes[n] for batch in batches]) for n in batches[0].membranes},
+            batches[0].decoder,
         )
+
+
+def so_far(values: np.ndarray, decoder: str) -> np.ndarray:
+    """What the decoder makes of (N, T, classes) values, had the run ended after 1, 2, ... T steps."""
+    values = values.astype(np.promote_types(values.dtype, np.int64), copy=False)
+    return values if decoder == "last" else (np.add if decoder == "sum" else np.maximum).accumulate(values, axis=1)
+
+
+def spike_type(network: SpikingNetwork, number: int) -> np.dtype:
+    return np.dtype(np.int32 if network.layers[number - 1].bursts else bool)
 
 
 def check_recording(network: SpikingNetwork, frames: np.ndarray, membranes: Collection[int]) -> None:
     """Refuse at once to keep more activity than memory may hold."""
     for number in membranes:
         check_count("each layer number in membranes", number, most=len(network.layers))
-    size = sum(math.prod(network.shapes[n]) for n in (*network.spiking, *8 * list(membranes)))
+    size = sum(math.prod(network.shapes[n]) * spike_type(network, n).itemsize for n in network.spiking)
+    size += sum(8 * math.prod(network.shapes[n]) for n in membranes)
     if (total := size * frames.shape[0] * frames.shape[1]) > MAX_RECORDED:
         raise ValueError(
             f"keeping {total:,} bytes of spikes and membranes is over the limit of {MAX_RECORDED:,}: "

@@ -10,14 +10,15 @@ import numpy as np
 
 from ifmp_brian.host.memory_maps import release_pages
 from ifmp_brian.host.storage import open_archive, write_archive
-from ifmp_brian.validation import check_count, check_number
+from ifmp_brian.validation import check_choice, check_count, check_number
 from scm.network.expressions import unit_of
 from scm.network.layers import Connection, Layer, Shape
 from scm.network.network_file import flatten_layer, restore_layer
 from scm.run_folder import MODEL_FILE, MODEL_KIND
 
 MAX_NEURONS = 100_000_000
-_KIND, _VERSION = MODEL_KIND, 3
+DECODERS = ("sum", "max", "last")
+_KIND, _VERSION = MODEL_KIND, 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,6 +27,7 @@ class SpikingNetwork:
 
     Layer number `output`, by default the last, has a neuron for each class. `steps` is None where any number will do.
     `dt` is a step's length, in seconds or with a Brian2 unit. It changes the spikes only of equations that name a time.
+    `decoder` says what counts for a class: the "sum" of its output over time, the "max", or the "last" step's.
     """
 
     input_shape: Shape
@@ -35,6 +37,7 @@ class SpikingNetwork:
     provenance: dict[str, Any] = field(default_factory=dict)
     output: int | None = None
     dt: float = 1e-3
+    decoder: str = "sum"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "input_shape", as_shape(self.input_shape))
@@ -43,6 +46,7 @@ class SpikingNetwork:
         if unit_of(self.dt) != "1":
             raise ValueError(f"`dt` must be a time, not {self.dt}")
         check_number("dt", self.dt)
+        check_choice("decoder", self.decoder, DECODERS)
         if self.steps is not None:
             check_count("steps", self.steps)
         check_count("the number of the output layer", self.readout, most=len(self.layers))
@@ -86,6 +90,18 @@ class SpikingNetwork:
         """The numbers of the layers that spike."""
         return [n for n, layer in enumerate(self.layers, 1) if layer.spiking]
 
+    @cached_property
+    def votes(self) -> bool:
+        """Whether the output layer only pools spikes. Those that reach a class then count as its own."""
+        layer, feed = self.layers[self.readout - 1], self.connections[self.readout - 1]
+        unscaled = layer.relays and np.all(layer.gain == 1) and not np.any(layer.bias)
+        return bool(unscaled) and all(c.source in self.spiking and np.isin(c.weight, (0, 1)).all() for c in feed)
+
+    @property
+    def decides_by_spikes(self) -> bool:
+        """Otherwise the output's membranes decide."""
+        return self.readout in self.spiking or self.votes
+
     def title(self, number: int) -> str:
         name = self.layers[number - 1].name
         return f"layer {number} [{name}]" if name else f"layer {number}"
@@ -118,9 +134,8 @@ class SpikingNetwork:
             # Format 1 knew only one way to cut frames, and so did not record it.
             known = {"framing": {"steps": header["steps"], "by": "time"}} if header["version"] == 1 else {}
             provenance = known | header["provenance"]
-            return cls(
-                shape, header["steps"], layers, classes, provenance, header.get("output"), header.get("dt", cls.dt)
-            )
+            later = {name: header[name] for name in ("output", "dt", "decoder") if name in header}
+            return cls(shape, header["steps"], layers, classes, provenance, **later)
 
 
 def as_shape(sizes: Any) -> Shape:

@@ -41,6 +41,7 @@ class Texts(NamedTuple):
     start: str
     update: str
     refractory: str | None
+    spikes: str | None
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,7 @@ class Dynamics:
     start: Statements
     update: Statements
     refractory: ast.expr | None
+    spikes: ast.expr | None
 
     @functools.cached_property
     def texts(self) -> Texts:
@@ -61,12 +63,18 @@ class Dynamics:
                 f"d{name}/dt = {ast.unparse(slope)}" if slope else f"{name} = {ast.unparse(value)}" if value else name
             )
             lines.append(f"{head} : {unit}{' (unless refractory)' * held}")
-        threshold, refractory = (part and ast.unparse(part) for part in (self.threshold, self.refractory))
+        threshold, refractory, spikes = (
+            ast.unparse(part) if part else None for part in (self.threshold, self.refractory, self.spikes)
+        )
         reset, start, update = (
-            "\n".join(f"{name} = {ast.unparse(value)}" for name, value in statements)
+            "\n".join(f"{name} = {self._copied(value)}" for name, value in statements)
             for statements in (self.reset, self.start, self.update)
         )
-        return Texts("\n".join(lines), threshold or None, reset, start, update, refractory or None)
+        return Texts("\n".join(lines), threshold, reset, start, update, refractory, spikes)
+
+    def _copied(self, value: ast.expr) -> str:
+        """Brian2's NumPy code takes `before = v` for one array under two names, so that a new `v` would change both."""
+        return "+" * (isinstance(value, ast.Name) and value.id in self.variables) + ast.unparse(value)
 
     def first_state(self, constants: Mapping[str, Any], dt: float) -> State:
         state = {name: 0.0 for name, variable in self.variables.items() if not variable.value}
@@ -85,10 +93,10 @@ class Dynamics:
         output = membrane = np.broadcast_to(after["v"], np.shape(drive))
         if self.threshold:
             fired = np.broadcast_to(self._value(self.threshold, after, given) & ready, np.shape(drive))
+            output = np.where(fired, np.floor(self._value(self.spikes, after, given)) if self.spikes else 1.0, 0.0)
             reset = self._run(self.reset, after | {_SINCE: 0}, given)
             for name in {_SINCE, *(name for name, _ in self.reset)}:
                 after[name] = np.where(fired, reset[name], after[name])
-            output = fired.astype(np.float64)
         return membrane, output, after | {_STEP: state[_STEP] + 1, _SINCE: after[_SINCE] + 1}
 
     def _kept(self, after: State, before: State, ready: Any) -> State:
@@ -132,7 +140,8 @@ def _read(texts: Texts, constants: tuple[str, ...]) -> Dynamics:
     threshold = expression(texts.threshold, names, condition=True) if texts.threshold else None
     reset, start, update = (_statements(text, stored, names) for text in (texts.reset, texts.start, texts.update))
     refractory = expression(texts.refractory, {*constants, *UNITS, "dt"}) if texts.refractory else None
-    return Dynamics(variables, threshold, reset, start, update, refractory)
+    spikes = expression(texts.spikes, names) if texts.spikes else None
+    return Dynamics(variables, threshold, reset, start, update, refractory, spikes)
 
 
 def _variable(line: re.Match[str], names: Collection[str]) -> Variable:
@@ -166,8 +175,10 @@ def _lines(equations: str) -> list[re.Match[str]]:
 def _check_variables(variables: Mapping[str, Variable], texts: Texts) -> None:
     if "v" not in variables or variables["v"].value:
         raise ValueError("a neuron's equations must have a membrane `v`, as in dv/dt = ...")
-    if not texts.threshold and (texts.reset or texts.refractory or variables["v"].unit != "1"):
-        raise ValueError("without a `threshold` a neuron sends `v`, and can have no unit, `reset` or `refractory`")
+    if not texts.threshold and (texts.reset or texts.refractory or texts.spikes or variables["v"].unit != "1"):
+        raise ValueError(
+            "without a `threshold` a neuron sends `v`, and can have no unit, `reset`, `refractory` or `spikes`"
+        )
     if any(variable.held and not (variable.slope and texts.refractory) for variable in variables.values()):
         raise ValueError("(unless refractory) is for a differential equation, and needs `refractory`")
     try:

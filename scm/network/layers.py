@@ -30,7 +30,8 @@ class Connection:
     """A convolution, as torch's, of what layer number `source` sends. Layers count from 1, and 0 is the input.
 
     `weight` is (out, in / groups, height, width). A dense connection's kernel covers its whole input. A `delayed`
-    connection carries the previous step's output, as any that does not lead to a later layer must.
+    connection carries the previous step's output, as any that does not lead to a later layer must. A `maximum` one
+    is max-pooling: its weights are all 1, and each group's one output is the largest value in its window.
     """
 
     weight: np.ndarray
@@ -40,6 +41,7 @@ class Connection:
     dilation: Any = 1
     groups: int = 1
     delayed: bool = False
+    maximum: bool = False
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "weight", frozen("weight", self.weight))
@@ -51,6 +53,10 @@ class Connection:
             raise ValueError(
                 f"weight must be (out, in, height, width) in {self.groups} groups, not {self.weight.shape}"
             )
+        if self.maximum and (len(self.weight) != self.groups or np.any(self.weight != 1)):
+            raise ValueError("a `maximum` connection must have weights of 1, and one output for each of its `groups`")
+        if self.maximum and np.any(np.multiply(self.padding, 2) > self.weight.shape[2:]):
+            raise ValueError(f"a `maximum` connection's padding must be at most half its window, not {self.padding}")
 
     def output_shape(self, shape: Shape) -> Shape:
         sides = zip(shape[1:], self.weight.shape[2:], self.stride, self.padding, self.dilation, strict=True)
@@ -71,7 +77,7 @@ class Connection:
         return rows * columns * self.weight.shape[0] * self.weight.shape[1]
 
     def is_dense(self, shape: Shape) -> bool:
-        return self.weight.shape[1:] == shape and self.padding == (0, 0)
+        return self.weight.shape[1:] == shape and self.padding == (0, 0) and not self.maximum
 
     @property
     def is_depthwise(self) -> bool:
@@ -106,6 +112,7 @@ class Layer:
     groups: int
     source: int | None
     delayed: bool
+    maximum: bool
     also: tuple[Connection, ...]
     gain: Any
     divisor: int
@@ -125,6 +132,7 @@ class Layer:
         groups: int = 1,
         source: int | None = None,
         delayed: bool = False,
+        maximum: bool = False,
         also: tuple[Connection, ...] = (),
         gain: Any = 1.0,
         divisor: int = 1,
@@ -136,11 +144,14 @@ class Layer:
         given = zip(SHORT_NAMES, (leak, threshold, synaptic_leak, rest, reset), strict=True)
         neuron = _with_shorthand(neuron or LIF(), {key: value for key, value in given if value is not _UNSET})
         vars(self).update(weight=weight, stride=stride, padding=padding, dilation=dilation, groups=groups)
-        vars(self).update(source=source, delayed=delayed, also=also, divisor=divisor, neuron=neuron, name=name)
+        vars(self).update(source=source, delayed=delayed, maximum=maximum)
+        vars(self).update(also=also, divisor=divisor, neuron=neuron, name=name)
         vars(self).update(
             weight=self.connections(1)[0].weight, bias=constant("bias", bias), gain=constant("gain", gain)
         )
         check_count("divisor", divisor)
+        if divisor > 1 and any(connection.maximum for connection in self.connections(1)):
+            raise ValueError("a layer with a `maximum` connection can have a `gain`, but no `divisor`")
         for key, values in {"bias": self.bias, "gain": self.gain, **neuron.given()}.items():
             if np.ndim(values) == 1 and len(values) != len(self.weight):
                 raise ValueError(f"{key} has shape {values.shape}, for a weight of shape {self.weight.shape}")
@@ -155,7 +166,7 @@ class Layer:
         """All that feed this layer, as layer `number` of a network."""
         source = number - 1 if self.source is None else self.source
         geometry = self.stride, self.padding, self.dilation, self.groups
-        return Connection(self.weight, source, *geometry, self.delayed), *self.also
+        return Connection(self.weight, source, *geometry, self.delayed, self.maximum), *self.also
 
     def output_shape(self, shape: Shape) -> Shape:
         """The shape of this layer's neurons, for a source of `shape`."""
@@ -169,6 +180,11 @@ class Layer:
     @property
     def spiking(self) -> bool:
         return bool(self.neuron.threshold)
+
+    @property
+    def bursts(self) -> bool:
+        """Whether a neuron can fire several spikes in one step."""
+        return bool(self.neuron.spikes)
 
     @property
     def relays(self) -> bool:

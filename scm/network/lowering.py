@@ -5,14 +5,14 @@ a convolution after pooling or after a bias, the value in between becomes a laye
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from scm.network.description import SpikingNetwork
-from scm.network.graph import Node, per_neuron
+from scm.network.graph import Node, per_neuron, placed
 from scm.network.layers import Connection, Layer, Shape
 
 
@@ -45,16 +45,27 @@ class _Value:
         return self.unscaled and not self.bias.any() and all(term.connection is None for term in self.terms)
 
 
-def lower(source: Node, output: Node, steps: int | None, classes: Sequence[Any] | None, **facts: Any) -> SpikingNetwork:
-    """The network that computes `output` from the input `source`. Classes are numbers unless given."""
-    lowering = _Lowering(source)
+def lower(
+    source: Node, output: Node, classes: Sequence[Any] | None, order: Iterable[Node] = ()
+) -> tuple[SpikingNetwork, dict[Node, int]]:
+    """The network that computes `output` from the input `source`, and the number of each node that is a layer.
+
+    Classes are numbers unless given. The nodes in `order` become layers in that order, if the output needs them.
+    """
+    lowering, needed, waiting = _Lowering(source), {output}, [output]
+    while waiting:
+        waiting += (found := set(waiting.pop().inputs) - needed)
+        needed |= found
+    for node in filter(needed.__contains__, order):
+        lowering.number(node)
     if not (readout := lowering.number(output)):
         raise ValueError("the output is the input itself: there is no network to import")
     while waiting := [t.source for *_, v in lowering.plans for t in v.terms if t.source not in lowering.numbers]:
         lowering.number(waiting[0])  # the far end of a loop
     layers = tuple(lowering.layer(n) for n in range(1, len(lowering.plans) + 1))
     names = tuple(map(str, range(math.prod(output.shape)) if classes is None else classes))
-    return SpikingNetwork(source.shape, steps, layers, names, facts, None if readout == len(layers) else readout)
+    network = SpikingNetwork(source.shape, None, layers, names, output=None if readout == len(layers) else readout)
+    return network, lowering.numbers
 
 
 class _Lowering:
@@ -76,7 +87,11 @@ class _Lowering:
         waiting = [node] if node not in self.values else []  # a deep network would pass Python's limit on recursion
         while waiting:
             last = waiting[-1]
-            if last.kind == "delay":
+            if last.kind == "refused":
+                raise ValueError(f"{last.name} cannot be imported: {last.settings['reason']}")
+            if last.kind == "concatenate":
+                self.values[waiting.pop()] = self.value(placed(last))
+            elif last.kind == "delay":
                 self.values[waiting.pop()] = _Value((_Term(last.inputs[0], delayed=True),), _stored_shape(last))
             elif source := next((source for source in last.inputs if source not in self.values), None):
                 waiting.append(source)
@@ -96,7 +111,9 @@ class _Lowering:
 
     def _apply(self, node: Node, value: _Value) -> _Value:
         if node.kind == "convolve":
-            connection, value = node.settings["connection"], value if value.plain else self._relay(node.name, value)
+            connection = node.settings["connection"]
+            if not value.plain or (connection.maximum and len(value.terms) > 1):
+                value = self._relay(node.name, value)
             if connection.is_dense(node.inputs[0].shape):
                 connection = Connection(connection.weight.reshape(-1, *value.shape), 0)
             elif value.shape != node.inputs[0].shape:
@@ -113,8 +130,6 @@ class _Lowering:
                 for k, v in node.settings.items()
             }
             return self._plan(node, settings, value)
-        if node.kind in ("membrane", "total"):
-            raise ValueError(f"{node.name} cannot be imported: only an output may be a sum over time, and no membrane")
         return value
 
     def _in_shape(self, node: Node, value: _Value, shape: Shape) -> _Value:
@@ -153,7 +168,7 @@ class _Lowering:
 
 def _stored_shape(node: Node) -> Shape:
     """The shape of a node's `_Value`, which a loop needs before that exists."""
-    if node.kind in ("input", "convolve"):
+    if node.kind in ("input", "convolve", "concatenate"):
         return node.shape
     return _stored_shape(node.inputs[0]) if len(node.inputs) == 1 else node.inputs[0].shape
 
@@ -171,6 +186,8 @@ def _folded(value: _Value) -> _Value:
     if value.gain[0].size > 1 or value.divisor > 1 or value.unscaled:
         return value
     connections = [_explicit(term, value.shape) for term in value.terms]
+    if any(connection.maximum for connection in connections):
+        return value
     scaled = [replace(c, weight=c.weight * value.gain[..., None]) for c in connections]
     terms = tuple(replace(term, connection=c) for term, c in zip(value.terms, scaled, strict=True))
     return _Value(terms, value.shape, bias=value.bias)

@@ -43,6 +43,7 @@ class Neuron:
 
     The input of a step is `drive`. A step integrates `equations` by Euler's method, runs `update`, tests `threshold`
     and runs `reset`. Variables begin at 0, or as `start` sets them. Without a threshold, the neuron sends `v`.
+    One that fires sends one spike, or as many as the expression `spikes` gives before the reset.
     """
 
     equations: str
@@ -51,6 +52,7 @@ class Neuron:
     start: str = ""
     update: str = ""
     refractory: Any = None
+    spikes: str | None = None
 
     def __post_init__(self) -> None:
         for name, value in self.given().items():
@@ -80,7 +82,8 @@ class Neuron:
             if unit_of(pause) != "second":
                 raise ValueError(f"`refractory` must be a time, such as 2*ms or '3*dt', not {pause}")
             pause = f"{float(pause)!r} * second"
-        return read(Texts(self.equations, self.threshold, self.reset, self.start, self.update, pause), (*self.given(),))
+        texts = Texts(self.equations, self.threshold, self.reset, self.start, self.update, pause, self.spikes)
+        return read(texts, (*self.given(),))
 
     def first_state(self, dt: float = 1e-3) -> State:
         return self.dynamics.first_state(self.constants, dt)
@@ -91,7 +94,7 @@ class Neuron:
 
     def as_nir(self, gain: np.ndarray, dt: float) -> NirNode:
         raise ValueError(
-            "it has no node for adaptive neurons, or others with equations of their own. "
+            "it has no node for neurons with equations of their own, such as adaptive ones or another tool's. "
             "scm train --neuron hlif gives a network without them"
         )
 
@@ -107,6 +110,7 @@ class EquationNeuron(Neuron):
     start : statements that set the starting values.
     update : statements between each step and its threshold, such as a floor on `v`.
     refractory : a time.
+    spikes : how many spikes a neuron sends when it fires, if that can be more than one.
     units : those of the constants that are given as plain numbers in base units.
     """
 
@@ -118,6 +122,7 @@ class EquationNeuron(Neuron):
     start: str = ""
     update: str = ""
     refractory: Any = None
+    spikes: str | None = None
     units: Mapping[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:

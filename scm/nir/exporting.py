@@ -30,6 +30,7 @@ def to_nir(network: SpikingNetwork, dt: float | None = None) -> nir.NIRGraph:
             raise ValueError(f"NIR cannot express {network.title(number)}: {error}") from error
     writer.add("output", nir.Output(np.array(writer.shape(network.readout))), [writer.sender(network.readout)])
     facts = {"dt": dt, "steps": network.steps, "classes": network.classes, "provenance": network.provenance}
+    facts["decoder"] = network.decoder
     return nir.NIRGraph(writer.nodes, writer.edges, metadata={FACTS: json.dumps(facts)}, type_check=False)
 
 
@@ -63,6 +64,8 @@ class _Writer:
     def add_layer(self, number: int) -> None:
         layer, key = self.network.layers[number - 1], self.sender(number)
         constants, connections = layer.constants, self.network.connections[number - 1]
+        if any(connection.maximum for connection in connections):
+            raise ValueError("it has no node for max-pooling")
         if constants["bias"].ndim and constants["bias"][0].size > 1:
             raise ValueError("its bias differs within a channel")
         bias, gain = np.broadcast_to(constants["bias"], (len(layer.weight), 1, 1)).ravel(), constants["gain"]

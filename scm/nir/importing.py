@@ -1,7 +1,6 @@
-"""Describe a graph in the Neuromorphic Intermediate Representation, by forward Euler steps."""
+"""Describe a graph in the Neuromorphic Intermediate Representation, as the tool that wrote it would run it."""
 
 import json
-import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,12 +10,13 @@ from typing import Any
 import numpy as np
 
 from ifmp_brian.host.requirements import require_extra
-from ifmp_brian.validation import check_count, check_given, check_number
+from ifmp_brian.validation import check_choice, check_count, check_given, check_number
 from scm.network import graph
 from scm.network.description import SpikingNetwork, as_shape
 from scm.network.graph import Node, per_neuron
 from scm.network.lowering import lower
-from scm.nir.neurons import implied_step, known_step, neurons
+from scm.nir.neurons import NEURONS, Parameters, known_step
+from scm.nir.writers import SNNTORCH_DT, WRITERS, known_writer, written_step
 
 require_extra("dvs", "nir")
 
@@ -24,7 +24,6 @@ import h5py  # noqa: E402
 import nir  # noqa: E402
 from nir.serialization import hdf2dict  # noqa: E402
 
-_NOMINAL_DT = 1e-4  # snnTorch and SpikingJelly write this, however long their frames were
 _AXES = {"Conv1d": 2, "Conv2d": 3, "SumPool2d": 3, "AvgPool2d": 3}
 FACTS = "scm"  # the key of a graph's metadata under which our export keeps, as JSON, what NIR has no place for
 
@@ -34,23 +33,38 @@ def from_nir(
     dt: float | None = None,
     classes: Sequence[Any] | None = None,
     *,
-    subtract: bool = False,
+    writer: str | None = None,
+    subtract: bool | None = None,
 ) -> SpikingNetwork:
     """The network of a NIR graph or file, for steps of `dt` seconds: by default those that the graph shows.
 
     A graph whose spikes depend on a step that it does not show needs `dt`.
-    With `subtract`, spikes subtract the threshold. Tools that train so export a reset to 0, as NIR has no other.
+
+    Tools mean different neurons by the same nodes. `writer` names the one that wrote the graph: "norse", "snntorch",
+    "spikingjelly", "sinabs", "rockpool" or "spyx", or "nir" for NIR's own equations. A graph that one of these tools
+    may have meant otherwise needs it. `subtract` says whether a spike subtracts the threshold, which no graph
+    can state. By default that is as in the writer's default neuron.
     """
     whole = source if isinstance(source, nir.NIRGraph) else _read(Path(source))
     facts, (nodes, edges) = json.loads(whole.metadata.get(FACTS, "{}")), _flattened(whole, "")
     check_given(check_number, dt=dt)
-    shown = None if facts else implied_step(nodes.values())
-    frame_length = dt or (None if shown in (_NOMINAL_DT, 1) else shown)  # a step of 1 means that time is in steps
+    writer = ("nir" if facts else known_writer(nodes, dt)) if writer is None else writer
+    check_choice("writer", writer, ["nir"] if facts else WRITERS)
+    shown = None if facts else written_step(nodes, writer)
+    # snnTorch's step says nothing of its frames, and a step of 1 means that time is in steps.
+    frame_length = dt or (None if shown in (SNNTORCH_DT, 1) else shown)
+    if writer != "nir" and shown and dt not in (None, shown):
+        raise ValueError(f"`dt` is {dt:g}, but {writer} wrote the graph for a step of {shown:g}: drop it")
     dt = dt or facts.get("dt") or shown
     start, end = _only(whole, nir.Input), _only(whole, nir.Output)
     order, loops = _ordered(start, edges)
     if end not in order:
         raise ValueError(f"no edges lead from {start} to {end}")
+    if writer == "spyx" and (loops or subtract is False):
+        raise ValueError(
+            "Spyx's neurons always subtract, and it writes its recurrent layers otherwise than it runs them"
+        )
+    make, subtracts = WRITERS[writer]
     sizes = np.ravel(nodes[start].input_type["input"])
     axes = max(_AXES.get(type(nodes[key]).__name__, 1) for key in order)
     while len(sizes) > axes and sizes[0] == 1:
@@ -60,10 +74,12 @@ def from_nir(
         name = f"{key} ({type(nodes[key]).__name__})"
         first, *others = (made[a] for a, b in edges if b == key and a in made and (a, b) not in loops)
         try:
-            totals[key] = Node(
-                "sum", name, first.shape, [first, *(graph.reshape(name, o, first.shape) for o in others)]
-            )
-            made[key] = _node(name, nodes[key], totals[key], dt, subtract)
+            x = totals[key] = graph.add(name, first, *others)
+            if type(nodes[key]).__name__ in NEURONS:
+                p = Parameters.of(nodes[key], x.shape, recurrent=any(b == key for _, b in loops))
+                made[key] = make(name, p, x, dt, subtracts if subtract is None else subtract)
+            else:
+                made[key] = _node(name, nodes[key], x, dt)
         except (ValueError, TypeError) as error:
             raise ValueError(f"{name} cannot be imported: {error}") from error
     instant = [(a, b) for a, b in edges if a in made and made[a].kind != "delay"]
@@ -74,7 +90,9 @@ def from_nir(
     if strays := [a for a, b in edges if b in made and a not in made and not isinstance(nodes[a], nir.Input)]:
         raise ValueError(f"{strays[0]} cannot be imported: no edges lead to it from {start}")
     provenance = facts.get("provenance", {}) | {"dt": dt} | ({"frame_seconds": frame_length} if frame_length else {})
-    return lower(made[start], made[end], facts.get("steps"), classes or facts.get("classes"), **provenance)
+    network = lower(made[start], made[end], classes or facts.get("classes"))[0]
+    provenance |= {} if facts else {"writer": writer}
+    return replace(network, steps=facts.get("steps"), provenance=provenance, decoder=facts.get("decoder", "sum"))
 
 
 def _read(path: Path) -> nir.NIRGraph:
@@ -110,7 +128,7 @@ def _from_last_step(node: Node, made: dict[Node, Node | None]) -> Node:
     if done := made.get(node):
         return done
     if node in made or node.kind in ("input", "neurons", "delay"):
-        done = Node("delay", node.name, node.shape, [node])
+        done = graph.delay(node)
     else:
         done = replace(node, inputs=[_from_last_step(source, made) for source in node.inputs])
     made[node] = done
@@ -161,12 +179,12 @@ def _ordered(start: str, edges: list[tuple[str, str]]) -> tuple[list[str], list[
     return order, loops
 
 
-def _node(name: str, node: Any, x: Node, dt: float | None, subtract: bool) -> Node:
+def _node(name: str, node: Any, x: Node, dt: float | None) -> Node:
     match type(node).__name__:
         case "Input" | "Output" | "Identity":
             return x
         case "Flatten":
-            return graph.reshape(name, x, (math.prod(x.shape), 1, 1))
+            return graph.flatten(name, x)
         case "Affine" | "Linear":
             return graph.dense(name, x, node.weight, getattr(node, "bias", None))
         case "Conv1d" | "Conv2d":
@@ -184,11 +202,9 @@ def _node(name: str, node: Any, x: Node, dt: float | None, subtract: bool) -> No
                 raise ValueError(f"its delays must all be the same whole number of steps of {dt} s")
             check_count("its delay in steps", count, least=0, most=64)
             for _ in range(count):
-                x = Node("delay", name, x.shape, [x])
+                x = graph.delay(x)
             return x
         case "Threshold":
             settings = {"leak": per_neuron(1, x.shape), "threshold": per_neuron(node.threshold, x.shape)}
             return Node("neurons", name, x.shape, [x], settings)
-        case "IF" | "I" | "LIF" | "LI" | "CubaLIF" | "CubaLI":
-            return neurons(name, node, x, dt, subtract)
     raise ValueError("this kind of node is not supported")

@@ -1,34 +1,60 @@
 """NIR's neurons, whose time is continuous, as forward Euler steps."""
 
 import math
-from collections.abc import Iterable
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
 
 from scm.network import graph
 from scm.network.graph import Node, per_neuron
+from scm.network.layers import Shape
 
-_PARAMETERS = ("r", "tau", "tau_mem", "tau_syn", "w_in", "v_leak", "v_threshold", "v_reset")
+NEURONS = ("IF", "I", "LIF", "LI", "CubaLIF", "CubaLI")
 _LEAST_RATE = 100  # in Hz; an integrator's smaller r may be a gain, and says nothing of the step
 
 
-def implied_step(nodes: Iterable[Any]) -> float | None:
-    """The step that a graph was made for, if it shows: snnTorch and SpikingJelly set r to tau / dt, or to 1 / dt.
+@dataclass(frozen=True)
+class Parameters:
+    """Those of any of `NEURONS`. None where the node has no leak, current or threshold."""
 
-    All of its scaled neurons must agree on one round number.
-    """
-    scaled = [node for node in nodes if np.any(np.asarray(getattr(node, "r", 0)) > 1)]
-    leaky = [np.ravel(_tau(node) / node.r) for node in scaled if _tau(node) is not None]
-    steps = leaky + [np.ravel(1 / node.r) for node in scaled if _tau(node) is None and np.min(node.r) >= _LEAST_RATE]
+    r: np.ndarray
+    tau: Any
+    tau_syn: Any
+    v_th: Any
+    w_in: np.ndarray
+    v_leak: np.ndarray
+    v_reset: np.ndarray
+    single: bool  # written in float32, as from a framework's tensors
+    recurrent: bool  # a loop closes at it
+
+    @classmethod
+    def of(cls, node: Any, shape: Shape | None = None, recurrent: bool = False) -> Self:
+        """As they broadcast to neurons of `shape`, or else flat."""
+
+        def value(name: str, default: Any = None) -> Any:
+            if (found := getattr(node, name, default)) is None:
+                return None
+            return per_neuron(found, shape) if shape else np.ravel(np.asarray(found, np.float64))
+
+        tau, single = value("tau", getattr(node, "tau_mem", None)), np.asarray(node.r).dtype == np.float32
+        others = value("w_in", 1), value("v_leak", 0), value("v_reset", 0)
+        return cls(value("r"), tau, value("tau_syn"), value("v_threshold"), *others, single, recurrent)
+
+
+def implied_step(neurons: Sequence[Parameters]) -> float | None:
+    """The step that a graph was made for, if it shows: snnTorch and SpikingJelly set r to tau / dt, or to 1 / dt."""
+    scaled = [p for p in neurons if p.r.max() > 1 and (p.tau is not None or p.r.min() >= _LEAST_RATE)]
+    return round_step([(1 if p.tau is None else p.tau) / p.r for p in scaled], 1e-4)
+
+
+def round_step(steps: Sequence[np.ndarray], tolerance: float) -> float | None:
+    """The number of at most three digits that all agree on, if there is one."""
     if not steps:
         return None
     dt = float(f"{np.median(np.concatenate(steps)):.3g}")
-    return dt if dt > 0 and np.allclose(np.concatenate(steps), dt, 1e-4, 0) else None
-
-
-def _tau(node: Any) -> np.ndarray | None:
-    return getattr(node, "tau", getattr(node, "tau_mem", None))
+    return dt if dt > 0 and np.allclose(np.concatenate(steps), dt, tolerance, 0) else None
 
 
 def known_step(dt: float | None) -> float:
@@ -37,9 +63,7 @@ def known_step(dt: float | None) -> float:
     return dt
 
 
-def neurons(name: str, node: Any, x: Node, dt: float | None, subtract: bool) -> Node:
-    values = {key: per_neuron(getattr(node, key), x.shape) for key in _PARAMETERS if hasattr(node, key)}
-
+def euler(name: str, p: Parameters, x: Node, dt: float | None, subtract: bool) -> Node:
     def leak(tau: np.ndarray | None) -> np.ndarray | None:
         if tau is None:
             return None
@@ -48,15 +72,15 @@ def neurons(name: str, node: Any, x: Node, dt: float | None, subtract: bool) -> 
         return np.minimum(step / tau, 1)
 
     settings: dict[str, Any] = {
-        "leak": leak(values.get("tau", values.get("tau_mem"))),
-        "synaptic_leak": leak(values.get("tau_syn")),
-        "threshold": values.get("v_threshold"),
-        "rest": values.get("v_leak", per_neuron(0, x.shape)),
-        "reset": None if subtract else values.get("v_reset"),
+        "leak": leak(p.tau),
+        "synaptic_leak": leak(p.tau_syn),
+        "threshold": p.v_th,
+        "rest": p.v_leak,
+        "reset": None if subtract else p.v_reset,
     }
-    gain = values["r"] * (values["w_in"] * settings["synaptic_leak"] if "w_in" in values else 1)
-    # Without a leak, Norse and Sinabs add r * input a step. SpikingJelly adds dt times that, with r = 1 / dt.
-    if settings["leak"] is None and gain.min() == gain.max() > (1 if dt else math.sqrt(_LEAST_RATE)):
+    gain = p.r * (1 if p.tau_syn is None else p.w_in * settings["synaptic_leak"])
+    # Without a leak, a step adds r * input, or dt times that if r is about 1 / dt.
+    if p.tau is None and gain.min() == gain.max() > (1 if dt else math.sqrt(_LEAST_RATE)):
         step = known_step(dt)
         gain = gain * step if step < 1 and gain.max() > 1 / math.sqrt(step) else gain
     return Node("neurons", name, x.shape, [graph.scale(name, x, gain)], settings)

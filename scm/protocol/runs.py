@@ -97,7 +97,9 @@ def _scored(trained: TrainedBackbone, test: Split, folder: Path, team: Team) -> 
         return {name: Scores(**values) for name, values in stored["scores"].items()}
     parts = team.share(trained.training), team.share(trained.validation), team.share(np.arange(len(targets)))
     sources = (trained.split, trained.targets), (trained.split, trained.targets), (test, targets)
-    seen, held_out, tested = (Labelled.of(trained, *source, part) for source, part in zip(sources, parts, strict=True))
+    seen, held_out, tested = (
+        Labelled.of(trained.features, *source, part) for source, part in zip(sources, parts, strict=True)
+    )
     scores = compare_readouts(trained.head, seen, held_out, tested, team)
     if team.rank == 0:
         facts = {"settings": asdict(trained.recipe), "training_data": trained.split.details, "test_data": test.details}

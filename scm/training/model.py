@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from scm.frameworks.sequences import run_sequence
+from scm.frameworks.norse_cells import NORSE
+from scm.frameworks.sequences import Calling, callings
 from scm.frameworks.torch_imports import Tensor, nn, torch
 from scm.training.augmentation import augment
 from scm.training.devices import device_of, move
@@ -17,9 +18,16 @@ def as_input(frames: np.ndarray, device: torch.device, kinds: tuple[str, ...] = 
 
 
 class Classifier(nn.Module):
-    def __init__(self, backbone: nn.Module, sample_shape: tuple[int, ...], classes: int, dropout: float = 0.0) -> None:
+    def __init__(
+        self,
+        backbone: nn.Module,
+        sample_shape: tuple[int, ...],
+        classes: int,
+        dropout: float = 0.0,
+        calling: Calling | None = None,
+    ) -> None:
         super().__init__()
-        self.backbone, self.dropout = backbone, dropout
+        self.backbone, self.dropout, self.calling = backbone, dropout, calling or callings(backbone, NORSE)[0]
         # Norse keeps a cell's constants in a tuple, where torch would neither train nor save a Parameter.
         for cell in backbone.modules():
             constants = getattr(cell, "p", None)
@@ -29,13 +37,13 @@ class Classifier(nn.Module):
         (steps, *shape), device = sample_shape, device_of(backbone)
         move(backbone, device)
         with torch.no_grad():
-            output = run_sequence(backbone.eval(), torch.zeros(steps, 2, *shape, device=device))
+            output = self.calling.features(backbone.eval(), torch.zeros(steps, 2, *shape, device=device))
         if output.ndim < 3 or output.shape[:2] != (steps, 2):
             raise ValueError(f"a backbone must give (T, N, ...) features, but gave {output.shape} for T {steps}, N 2")
         self.head = nn.Linear(output[0, 0].numel(), classes).to(device)
 
     def features(self, x: Tensor) -> Tensor:
-        return run_sequence(self.backbone, x).flatten(2)
+        return self.calling.features(self.backbone, x).flatten(2)
 
     def forward(self, x: Tensor) -> Tensor:
         features = self.features(x)

@@ -2,19 +2,17 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from scm.data import Framing, as_split
-from scm.events.layout import MAX_SIDE
+from scm.data import as_split
 from scm.frameworks.torch_imports import nn
 from scm.network.description import SpikingNetwork
-from scm.network.layers import readout_layer
 from scm.run_folder import check_run_folder, finish_run, working_folder
 from scm.scores import Scores
 from scm.training.diagnosis import TrainingWarning, diagnose
-from scm.training.readouts import Labelled, Weights, best_readout, fit_readouts, score_by_step
+from scm.training.readouts import Labelled, best_readout, fit_readouts, score_by_step, with_readout
 from scm.training.recipe import Recipe
 from scm.training.report import activity_of, make_report, save_run
 from scm.training.team import assemble
@@ -68,13 +66,14 @@ def train(
         )
         scratch = folder if folder and folder.is_dir() else None
         parts = team.share(trained.training), team.share(trained.validation)
-        seen, held_out = (Labelled.of(trained, split, trained.targets, part, scratch) for part in parts)
+        seen, held_out = (Labelled.of(trained.features, split, trained.targets, part, scratch) for part in parts)
         readouts = fit_readouts(trained.head, seen, held_out, team)
         by_step = {name: score_by_step(held_out, weights, team) for name, weights in readouts.weights.items()}
         kept = best_readout(by_step, trained.recipe.loss) if recipe.readout == "best" else recipe.readout
         tried = {name: scores[-1].spike_accuracy for name, scores in by_step.items() if scores}
         facts = {"readout": kept, "readouts": tried, "started_from": start_from and Path(str(start_from)).name}
-        network = _with_readout(trained, readouts.weights[kept], backbone is not None, facts)
+        facts = _provenance(trained, backbone is not None) | facts
+        network = with_readout(trained.describe(), readouts.weights[kept], trained.classes, split, facts)
         some = Labelled(*(values[:: len(seen.targets) // _JUDGED + 1] for values in seen))
         learned = score_by_step(some, readouts.weights[kept], team)[-1]
         validation = by_step[kept][-1] if by_step[kept] else None
@@ -89,20 +88,11 @@ def train(
     return network, validation
 
 
-def _with_readout(trained: TrainedBackbone, weights: Weights, own: bool, facts: dict[str, Any]) -> SpikingNetwork:
-    backbone, split = trained.describe(), trained.split
-    last = readout_layer(*weights, backbone.shapes[backbone.readout], backbone.output)
-    # Of bare (N, T, channels) frames the channels are known, which a recording may not show, but not the cut in time.
-    is_row = split.frames.ndim == 3 and split.frames.shape[2] <= MAX_SIDE
-    framing = split.framing or (Framing(backbone.steps, (1, split.frames.shape[2]), channels=1) if is_row else None)
-    provenance = {
-        "data": split.source,
-        "framing": framing and asdict(framing),
+def _provenance(trained: TrainedBackbone, own: bool) -> dict[str, Any]:
+    return {
         "training_samples": len(trained.training),
         "validation_samples": len(trained.validation),
         "backbone": type(trained.model.backbone).__name__ if own else trained.recipe.backbone,
-        **facts,
         "epochs": len(trained.losses),
         "seed": trained.recipe.seed,
     }
-    return SpikingNetwork(backbone.input_shape, backbone.steps, (*backbone.layers, last), trained.classes, provenance)

@@ -1,23 +1,26 @@
 """Stage 2: the readouts of a trained backbone, and their scores."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from ifmp_brian.host.memory_maps import release_pages
-from scm.data import Split
-from scm.evaluation.scoring import tally_by_step
+from scm.data import Framing, Split
+from scm.events.layout import MAX_SIDE
+from scm.network.description import SpikingNetwork
+from scm.network.layers import readout_layer
 from scm.readout import GAMMAS, GammaSearch, SCMClassifier
 from scm.readout.refinement import refine
 from scm.readout.samples import Samples
 from scm.readout.search import search_shards
-from scm.scores import Scores
+from scm.scores import Scores, tally
 from scm.training.team import Team
-from scm.training.trained import TrainedBackbone
 
 Weights = tuple[np.ndarray, np.ndarray]  # coef and intercept
+Features = Callable[[np.ndarray, np.ndarray, Path | None], np.ndarray]  # as `TrainedBackbone.features`
 # Fewer validation samples than this would choose γ by chance, so it stays at the paper's 0.01.
 _ENOUGH_TO_SEARCH = 100
 
@@ -31,11 +34,11 @@ class Labelled(NamedTuple):
 
     @classmethod
     def of(
-        cls, trained: TrainedBackbone, split: Split, targets: np.ndarray, chosen: np.ndarray, folder: Path | None = None
+        cls, features: Features, split: Split, targets: np.ndarray, chosen: np.ndarray, folder: Path | None = None
     ) -> Self:
         lengths = np.full(len(targets), split.frames.shape[1]) if split.lengths is None else split.lengths
         chosen = chosen[np.argsort(lengths[chosen], kind="stable")]
-        return cls(trained.features(split.frames, chosen, folder), targets[chosen], lengths[chosen])
+        return cls(features(split.frames, chosen, folder), targets[chosen], lengths[chosen])
 
     @property
     def shards(self) -> list[tuple[np.ndarray, np.ndarray]]:
@@ -52,14 +55,15 @@ class Readouts:
     weights: dict[str, Weights]  # by `Recipe.readout`'s names
 
 
-def fit_readouts(head: Weights, seen: Labelled, held_out: Labelled, team: Team) -> Readouts:
+def fit_readouts(head: Weights | None, seen: Labelled, held_out: Labelled, team: Team) -> Readouts:
     """From this process's share of the training and of the validation samples."""
     distributed, search = team.size > 1, None
     if sum(team.gather(len(held_out.targets))) >= max(_ENOUGH_TO_SEARCH, team.size):
         search = search_shards(seen.shards, held_out.shards, GAMMAS, SCMClassifier(), distributed)
     scm = search.best if search else SCMClassifier().fit_shards(seen.shards, distributed=distributed)
     coef, intercept, _ = refine(Samples.survey(seen.shards, distributed), scm.coef_, scm.intercept_)
-    return Readouts(scm, search, {"refined": (coef, intercept), "head": head, "scm": (scm.coef_, scm.intercept_)})
+    weights = {"refined": (coef, intercept), "head": head, "scm": (scm.coef_, scm.intercept_)}
+    return Readouts(scm, search, {name: found for name, found in weights.items() if found})
 
 
 def score_by_step(samples: Labelled, weights: Weights, team: Team) -> list[Scores]:
@@ -69,7 +73,7 @@ def score_by_step(samples: Labelled, weights: Weights, team: Team) -> list[Score
     for start in range(0, len(samples.targets), stride):
         features, targets, lengths = (values[start : start + stride] for values in samples)
         drive = (features @ coef.T + intercept) * (np.arange(features.shape[1]) < lengths[:, None])[..., None]
-        totals = totals + tally_by_step(drive > 0, drive, targets)
+        totals = totals + tally((drive > 0).cumsum(axis=1).T, drive.cumsum(axis=1).T, targets)
         release_pages(features)
     total: Any = sum(team.gather(totals))
     return [Scores.from_tally(row) for row in total] if np.ndim(total) else []
@@ -78,4 +82,19 @@ def score_by_step(samples: Labelled, weights: Weights, team: Team) -> list[Score
 def best_readout(by_step: dict[str, list[Scores]], loss: str | None) -> str:
     """By spike accuracy and then accuracy. Among equals, or without scores, a head that was trained on counts leads."""
     order = ("head", "refined", "scm") if loss == "count" else ("refined", "scm", "head")
-    return max(order, key=lambda name: [(last.spike_accuracy, last.accuracy) for last in by_step[name][-1:]])
+    return max(
+        filter(by_step.__contains__, order),
+        key=lambda name: [(last.spike_accuracy, last.accuracy) for last in by_step[name][-1:]],
+    )
+
+
+def with_readout(
+    backbone: SpikingNetwork, weights: Weights, classes: tuple[str, ...], split: Split, facts: dict[str, Any]
+) -> SpikingNetwork:
+    """The whole network, which says how `split` was framed."""
+    last, steps = readout_layer(*weights, backbone.shapes[backbone.readout], backbone.output), split.frames.shape[1]
+    # Of bare (N, T, channels) frames the channels are known, which a recording may not show, but not the cut in time.
+    is_row = split.frames.ndim == 3 and split.frames.shape[2] <= MAX_SIDE
+    framing = split.framing or (Framing(steps, (1, split.frames.shape[2]), channels=1) if is_row else None)
+    provenance = {"data": split.source, "framing": framing and asdict(framing), **facts}
+    return SpikingNetwork(backbone.input_shape, steps, (*backbone.layers, last), classes, provenance, dt=backbone.dt)

@@ -11,7 +11,7 @@ import numpy as np
 
 from ifmp_brian.host.storage import replacing
 from scm.data import Split
-from scm.evaluation.scoring import Evaluation, evaluate
+from scm.evaluation.scoring import Evaluation, measure
 from scm.network.description import SpikingNetwork
 from scm.run_folder import REPORT_FILE, REPORT_KIND, remove_drafts
 from scm.scores import Scores
@@ -30,7 +30,7 @@ def activity_of(network: SpikingNetwork, trained: TrainedBackbone) -> Evaluation
     split, pool = trained.split, trained.validation if len(trained.validation) else trained.training
     chosen = pool[:: -(-len(pool) // _ACTIVITY_SAMPLES)]
     lengths = None if split.lengths is None else split.lengths[chosen]
-    return evaluate(network, Split(split.frames[chosen], np.asarray(split.labels)[chosen], lengths=lengths), "norse")
+    return measure(network, Split(split.frames[chosen], np.asarray(split.labels)[chosen], lengths=lengths))
 
 
 def make_report(

@@ -1,8 +1,7 @@
 """Stage 1 from start to end, and the backbone that it leaves."""
 
-import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -10,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from ifmp_brian.host.memory_maps import release_pages
-from ifmp_brian.host.progress import progress_bar
 from scm.data import Split, as_split
-from scm.frameworks.norse_import import from_norse
+from scm.frameworks.importing import import_module
+from scm.frameworks.source import Source
 from scm.frameworks.torch_imports import nn, torch
 from scm.network.description import SpikingNetwork
 from scm.run_folder import CHECKPOINT_FILE, check_run_files, continued_run, has_results, remove_results
@@ -21,6 +20,7 @@ from scm.training.backbones import built_in, is_built_in, use_engine
 from scm.training.checkpoint import load_checkpoint, save_checkpoint
 from scm.training.defaults import epochs_for, settings_for
 from scm.training.devices import full_precision
+from scm.training.features import feature_type, stored_features
 from scm.training.identity import is_same_run, run_identity
 from scm.training.model import Classifier, as_input
 from scm.training.recipe import Recipe
@@ -41,7 +41,7 @@ class TrainedBackbone:
     training: np.ndarray  # sample numbers
     validation: np.ndarray
     losses: list[float]  # each epoch's mean
-    spiking: bool  # whether the features are spikes, rather than pooled rates
+    feature_type: type  # bytes for single spikes, and else floats
 
     @property
     def head(self) -> tuple[np.ndarray, np.ndarray]:
@@ -51,23 +51,22 @@ class TrainedBackbone:
 
     def describe(self) -> SpikingNetwork:
         """The backbone alone, with batch norm folded in. Its outputs are the features."""
-        return _describe(self.model.backbone, self.split)
+        return _imported(self.model.backbone, self.split).network
 
     def features(self, frames: np.ndarray, chosen: np.ndarray | None = None, folder: Path | None = None) -> np.ndarray:
         """(N, T, d) for `frames`, or those `chosen`. They lie in a nameless file in `folder`, or the temporary one."""
         chosen, device = np.arange(len(frames)) if chosen is None else chosen, self.model.head.weight.device
         shape = len(chosen), frames.shape[1], self.model.head.in_features
-        kind = np.uint8 if self.spiking else np.float32
         self.model.eval()
-        with tempfile.TemporaryFile(dir=folder) as file, progress_bar("Features", len(chosen), "sample") as bar:
+
+        def batches() -> Iterator[np.ndarray]:
             for start in range(0, len(chosen), self.recipe.batch):
                 with torch.no_grad(), full_precision():
                     batch = self.model.features(as_input(frames[chosen[start : start + self.recipe.batch]], device))
-                file.write(np.ascontiguousarray(batch.transpose(0, 1).cpu(), kind).data)
                 release_pages(frames)
-                bar.update(batch.shape[1])
-            file.flush()
-            return np.memmap(file, kind, "r", shape=shape) if len(chosen) else np.zeros(shape, kind)
+                yield batch.transpose(0, 1).cpu().numpy()
+
+        return stored_features(batches(), shape, self.feature_type, folder)
 
 
 def hold_out(targets: np.ndarray, share: float) -> tuple[np.ndarray, np.ndarray]:
@@ -90,7 +89,7 @@ def train_backbone(
     team: Team | None = None,
     after_epoch: Callable[[int, TrainedBackbone], None] = lambda *_: None,
 ) -> TrainedBackbone:
-    """Train the recipe's backbone, or your own Norse module, from the weights of the run `start_from` if given.
+    """Train the recipe's backbone, or your own module, from the weights of the run `start_from` if given.
 
     A checkpoint in `folder` is continued if it is of this very run, and else refused. `force` trains anew. With
     `extend`, the run goes on past its end if the recipe has more epochs.
@@ -111,10 +110,11 @@ def train_backbone(
         torch.default_generator.manual_seed(recipe.seed)
         backbone = built_in(recipe.backbone, recipe.neuron, split.frames.shape[1:]) if backbone is None else backbone
         use_engine(backbone, recipe.engine)
-        model = Classifier(backbone, split.frames.shape[1:], len(classes), recipe.dropout)
+        source = _imported(backbone, split)  # what Brian2 could not run is refused before the work
+        model = Classifier(backbone, split.frames.shape[1:], len(classes), recipe.dropout, source.calling)
         if earlier:
             model.start_from(earlier["weights"])
-        outline = _describe(backbone, split)  # what Brian2 could not run is refused before the work
+        outline = _imported(backbone, split).network if earlier else source.network
         steps = cropped_steps(split.frames.shape[1]) if "crop" in recipe.augment else split.frames.shape[1]
         recipe = recipe.filled({"epochs": epochs_for(outline, steps, len(training))})
         identity = run_identity(split, recipe, model, outline) if folder else {}
@@ -124,8 +124,9 @@ def train_backbone(
             if more < 0 or (more and not extend) or not is_same_run(stored, identity, split, model):
                 raise FileExistsError(f"{stored['folder']} holds a run with other data or settings: {_REMEDY}")
             trainer.restore(stored)
-        spiking = outline.readout in outline.spiking
-        trained = TrainedBackbone(model, split, recipe, classes, targets, training, validation, trainer.losses, spiking)
+        trained = TrainedBackbone(
+            model, split, recipe, classes, targets, training, validation, trainer.losses, feature_type(outline)
+        )
         saved = time.monotonic()
         for ended in trainer.steps():
             if folder and team.rank == 0 and (ended or time.monotonic() > saved + _CHECKPOINT_SECONDS):
@@ -138,10 +139,16 @@ def train_backbone(
     return trained
 
 
-def _describe(backbone: nn.Module, split: Split) -> SpikingNetwork:
+def _imported(backbone: nn.Module, split: Split) -> Source:
     # A user's module may have its number of steps built in. For ours, tracing a few is enough.
     _, steps, *shape = split.frames.shape
-    return replace(from_norse(backbone, shape, None if is_built_in(backbone) else steps), steps=steps)
+    source = import_module(backbone, shape, None if is_built_in(backbone) else steps)
+    if source.decodes or source.calling.way == "static":
+        raise ValueError(
+            f"a backbone must take each step's frame and give (T, N, ...) features, and {type(backbone).__name__} "
+            + ("makes one result of all steps" if source.decodes else "shows one image in all steps")
+        )
+    return replace(source, network=replace(source.network, steps=steps))
 
 
 def number_classes(split: Split) -> tuple[tuple[str, ...], np.ndarray]:

@@ -5,12 +5,19 @@ __device__ inline double {{name}}(const int neuron, double sum) {
     {% if opens %}
     sum = 0;
     {% endif %}
+    {% if maximum %}
+    double largest = -INFINITY;
+    {% endif %}
     for (int ky = 0; ky < {{kernel[0]}}; ky++)
     for (int kx = 0; kx < {{kernel[1]}}; kx++) {
         const int y = row * {{stride[0]}} - {{padding[0]}} + ky * {{dilation[0]}};
         const int x = column * {{stride[1]}} - {{padding[1]}} + kx * {{dilation[1]}};
         if (y < 0 || y >= {{height}} || x < 0 || x >= {{width}}) continue;
         const auto* sent = brian::d{{sent}} + ((y * {{width}} + x) * {{groups}} + group) * {{inputs}};
+        {% if maximum %}
+        for (int channel = 0; channel < {{inputs}}; channel++)
+            if (sent[channel] > largest) largest = sent[channel];
+        {% else %}
         {% if depthwise %}
         const double* weights = _namespace{{buffer}} + (ky * {{kernel[1]}} + kx) * {{groups}} + group;
         {% else %}
@@ -19,6 +26,7 @@ __device__ inline double {{name}}(const int neuron, double sum) {
         {% endif %}
         for (int channel = 0; channel < {{inputs}}; channel++)
             if (sent[channel] != 0) sum += weights[long(channel) * {{block}}] * sent[channel];
+        {% endif %}
     }
-    return sum / {{divisor}}.0;
+    return {{"sum + largest" if maximum else "sum / %d.0" % divisor}};
 }

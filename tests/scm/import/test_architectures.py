@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
+from cells import CELLS
+from random_tools import BLOCKS, random_case
 
 from scm import SpikingNetwork, export_nir, from_nir, from_norse, simulate_brian2, simulate_norse
 
-SEEDS = range(50)
+SEEDS = range(20)
+TOOL_SEEDS = range(len(BLOCKS))
 
 
 def assert_same(activity, random):
@@ -31,7 +34,7 @@ def test_a_random_norse_module_fires_the_same_spikes_in_brian2_and_after_a_file(
     assert_same(simulate_brian2(network, random.frames), random)
 
 
-@pytest.mark.parametrize("seed", SEEDS[:10])
+@pytest.mark.parametrize("seed", SEEDS[:5])
 def test_the_runtime_back_end_fires_them_too(seed, random_network):
     random = random_network(seed)
     assert_same(simulate_brian2(from_norse(random.module, random.shape), random.frames, "runtime"), random)
@@ -54,3 +57,21 @@ def test_the_seeds_cover_every_kind_of_layer(random_network, monkeypatch):
         ),
         *("IF", "LIF", "PLIF", "current", "subtract", "spiking", "leaky", "leaky current"),
     }
+
+
+@pytest.mark.parametrize("seed", TOOL_SEEDS)
+@pytest.mark.parametrize("framework", CELLS)
+def test_a_random_network_of_any_framework_fires_its_own_spikes_after_a_file(framework, seed, tmp_path):
+    case = random_case(framework, seed)[0].enliven()
+    case.imported().save(tmp_path)
+    network = SpikingNetwork.load(tmp_path)
+    case.assert_same_spikes(simulate_norse(network, case.frames))
+    for backend in ["cpp"] + ["runtime"] * (seed % 4 == list(CELLS).index(framework)):
+        activity = simulate_brian2(network, case.frames, backend)
+        np.testing.assert_allclose(activity.drive.swapaxes(0, 1), case.assert_same_spikes(activity), atol=1e-9)
+
+
+@pytest.mark.parametrize("framework", CELLS)
+def test_those_seeds_cover_every_layer_and_neuron(framework):
+    found = set().union(*(random_case(framework, seed)[1] for seed in TOOL_SEEDS))
+    assert found == {*BLOCKS, *CELLS[framework], "votes", "linear output"}

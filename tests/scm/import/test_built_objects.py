@@ -51,6 +51,15 @@ def test_a_delay_on_values_is_refused_by_name():
     assert "pooled_synapses2 carry values" in str(caught.value.__cause__)
 
 
+@pytest.mark.parametrize("delay", [2 * ms, "(i + 1) * ms"])
+def test_values_pass_plain_synapses_in_cpp_unless_they_are_delayed(delay):
+    network, frames = relay_race(None, 0.5), column(1, 0)[None]
+    assert simulate_brian2(network, frames, synapses=True).fired.ravel().tolist() == [1, 0]
+    with pytest.raises(brian2.BrianObjectException) as caught:
+        simulate_brian2(network, frames, synapses=True, alter=lambda built: setattr(built["synapses2"], "delay", delay))
+    assert "carry values" in str(caught.value.__cause__)
+
+
 @SYNAPSES
 def test_input_ends_with_the_sample(synapses):
     built = build_brian2(relay_race(0.5), column(0, 1, 0, 0, 1), 0.1 * ms, synapses=synapses)

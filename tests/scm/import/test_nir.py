@@ -41,7 +41,8 @@ def test_the_published_sinabs_graph_gets_all_raw_test_recordings_right(real_data
     with tarfile.open(real_data / "nmnist-events.tar.xz") as archive:
         archive.extractall(tmp_path, filter="data")
     graph, data = real_data / "nir/cnn_sinabs.nir", tmp_path / "nmnist-events"
-    assert main(["evaluate", str(graph), str(data), "--bin-ms", "1", "--json"]) == 0
+    assert main(["evaluate", str(graph), str(data), "--bin-ms", "1", "--json"]) == 1
+    assert main(["evaluate", str(graph), str(data), "--bin-ms", "1", "--json", "--writer", "sinabs"]) == 0
     result = json.loads(capsys.readouterr().out)
     assert (result["samples"], result["spike_accuracy"], result["mismatched_spikes"]) == (100, 1, 0)
 
@@ -72,7 +73,8 @@ def test_a_bias_in_a_loop_acts_from_the_first_step(closes_at):
     graph = chain([1], nir.Scale(*one(1)), nir.LIF(*one(1e-3, 10, 0, 1)))
     graph.nodes["back"] = nir.Affine(np.array([[0.0]]), np.array([0.6]))
     graph.edges += [("n1", "back"), ("back", closes_at)]
-    assert np.flatnonzero(simulate_brian2(from_nir(graph), np.zeros((1, 6, 1)), "runtime").fired).tolist() == [1, 3, 5]
+    network = from_nir(graph, writer="nir")
+    assert np.flatnonzero(simulate_brian2(network, np.zeros((1, 6, 1)), "runtime").fired).tolist() == [1, 3, 5]
 
 
 def test_a_nested_graph_with_an_oblong_kernel_reads_as_the_flat_one(tmp_path, rng):
@@ -110,13 +112,13 @@ def test_any_step_that_r_shows_is_taken(step):
 )
 def test_a_step_that_matters_and_does_not_show_is_asked_for(nodes):
     with pytest.raises(ValueError, match="give `dt`"):
-        from_nir(chain([1], *nodes))
+        from_nir(chain([1], *nodes), writer="nir")
 
 
 def test_the_step_and_the_scale_of_r_are_read_from_a_graph_that_shows_them():
     # As SpikingJelly writes an IF neuron, and as it and snnTorch write a decay of 0.95, for their step of 0.1 ms.
     assert respond(chain([1], nir.IF(*one(1e4, 9))), [1, 2], dt=None) == pytest.approx([1, 3])
-    assert respond(chain([1], nir.LIF(*one(2e-3, 20, 0, 9))), [1, 0], dt=None) == pytest.approx([1, 0.95])
+    assert respond(chain([1], nir.LIF(*one(2e-3, 20, 0, 9))), [1, 0], dt=None, writer="nir") == pytest.approx([1, 0.95])
     assert respond(chain([1], nir.LIF(*one(2e-3, 3, 0, 9))), [1, 0], dt=1e-3) == pytest.approx([1.5, 0.75])
     assert respond(chain([1], nir.IF(*one(1, 1.5))), [2, 0], subtract=True) == [2, 0.5]
 

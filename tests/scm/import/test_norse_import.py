@@ -73,14 +73,6 @@ def test_membranes_agree_to_1e_12_whichever_way_the_module_is_written(make, fram
     assert module.training
 
 
-def test_a_module_may_return_its_sum_over_time_or_its_last_step(frames):
-    networks = []
-    for ending in (torch.stack, lambda v: torch.stack(v).sum(0), lambda v: torch.stack(v, 1).mean(1), lambda v: v[-1]):
-        torch.manual_seed(0)
-        networks.append(from_norse(OwnLoop(ending), (2, 9, 12)))
-    assert len({simulate_norse(network, frames).drive.tobytes() for network in networks}) == 1
-
-
 def test_folded_batch_norm_equals_unfolded_at_borders_and_with_negative_scales(frames):
     torch.manual_seed(0)
     neurons = partial(neurons_for, "plif", 6)
@@ -112,17 +104,15 @@ class Function(nn.Module):
 @pytest.mark.parametrize(
     ("part", "message"),
     [
-        (nn.MaxPool2d(2), r"2 \(MaxPool2d\).*max_pool2d"),
-        (nn.ReLU(inplace=True), r"2 \(ReLU\)"),
+        (nn.Sigmoid(), r"2 \(Sigmoid\).*sigmoid"),
         (nn.GroupNorm(1, 4), r"2 \(GroupNorm\)"),
         (nn.BatchNorm2d(4, track_running_stats=False), r"2 \(BatchNorm2d\).*running statistics"),
         (nn.AvgPool2d(2, ceil_mode=True), r"2 \(AvgPool2d\).*ceil_mode"),
         (nn.Conv2d(4, 4, 3, padding=1, padding_mode="reflect"), r"2 \(Conv2d\).*pad"),
-        (norse.LIFAdExCell(), r"2 \(LIFAdExCell\)"),
-        (norse.LIFRefracCell(), r"2 \(LIFRefracCell\)"),
+        (norse.LIFMCRecurrentCell(10, 10), r"2 \(LIFMCRecurrentCell\)"),
         (Function(lambda x: x.permute(0, 2, 3, 1)), r"2 \(Function\).*reorder"),
-        (Function(lambda x: torch.cat([x, x], 1)), r"2 \(Function\).*join"),
-        (Function(lambda x: x * x), r"2 \(Function\).*mul"),
+        (Function(lambda x: torch.cat([x, x], 3)), r"2 \(Function\).*join"),
+        (Function(lambda x: (x + x) * x), r"2 \(Function\).*multiplies"),
         (Function(lambda x: x + torch.rand(())), "random numbers"),
     ],
 )
