@@ -56,8 +56,8 @@ def test_a_graphs_frames_last_a_step_unless_that_is_only_nominal(scm):
         nir.write(name, nir.NIRGraph.from_list(*nodes))
     assert counts(scm("predict timed.nir short.bin --json")) == [[5, 5]]
     assert "1 of 1 samples had a tie" in scm("predict timed.nir short.bin")[2]
-    assert "pass --bin-ms" in scm("predict nominal.nir short.bin")[2]
-    assert counts(scm("predict nominal.nir short.bin --json --bin-ms 1")) == [[10, 10]]
+    assert "pass --bin-ms" in scm("predict nominal.nir short.bin --writer snntorch")[2]
+    assert counts(scm("predict nominal.nir short.bin --json --bin-ms 1 --writer snntorch")) == [[10, 10]]
 
 
 def test_a_long_recording_gets_more_frames_and_no_pile_in_the_last(scm):

@@ -208,3 +208,12 @@ def test_a_network_of_format_3_fires_what_it_fired_when_stored():
         [2, 3, 5, 2, 3, 6],
         [6, 9, 10, 6, 9, 13],
     ]
+
+
+def test_a_network_of_format_4_fires_what_it_fired_when_stored():
+    # Sinabs' IAF behind max-pooling, with two votes for each class, decoded by the last step.
+    network = SpikingNetwork.load(STORED / "format_4")
+    frames = np.reshape([[2.5, 1, 0, 0, 0, 0, 0, 0], [0, 0.75, 1.5, 0, 0, 3, 0, 0.5]], (1, 2, 4, 2))
+    activity = simulate_norse(network, frames)
+    assert activity.spikes[0].reshape(2, 4).tolist() == [[2, 0, 0, 0], [1, 1, 3, 0]]
+    assert (network.decoder, activity.spike_counts.tolist()) == ("last", [[2, 3]])

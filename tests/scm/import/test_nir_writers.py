@@ -1,6 +1,9 @@
 """Graphs as each tool writes them, against that tool's own spikes."""
 
 import json
+import os
+import subprocess
+import sys
 
 import nir
 import numpy as np
@@ -125,20 +128,29 @@ def test_rockpool(synaptic, tmp_path):
     check(graph, "rockpool", wanted, tmp_path)
 
 
-@pytest.mark.parametrize("kind", ["IF", "LIF", "CuBaLIF"])
-def test_spyx(kind, tmp_path):
-    import spyx
-    from flax import nnx
+SPYX = """
+import nir, numpy as np, spyx
+from flax import nnx
 
+for kind in ("IF", "LIF", "CuBaLIF"):
     rngs = nnx.Rngs(0)
-    model = spyx.nn.Sequential(
-        nnx.Linear(6, 8, bias_init=nnx.initializers.ones, rngs=rngs), getattr(spyx.nn, kind)((8,), rngs=rngs)
-    )
-    state, wanted = model.initial_state(3), []
-    for step in FRAMES.swapaxes(0, 1).astype(np.float32):
+    linear = nnx.Linear(6, 8, bias_init=nnx.initializers.ones, rngs=rngs)
+    model = spyx.nn.Sequential(linear, getattr(spyx.nn, kind)((8,), rngs=rngs))
+    state, fired = model.initial_state(3), []
+    for step in np.load("frames.npy").swapaxes(0, 1).astype(np.float32):
         spikes, state = model(step, state)
-        wanted.append(spikes)
-    check(spyx.nir.to_nir(model, {"input": (6,)}, {"output": (8,)}), "spyx", np.stack(wanted, 1), tmp_path)
+        fired.append(spikes)
+    np.save(kind, np.stack(fired, 1))
+    nir.write(f"{kind}.nir", spyx.nir.to_nir(model, {"input": (6,)}, {"output": (8,)}))
+"""
+
+
+def test_spyx(tmp_path):
+    # JAX's threads would not survive the forks of other tests.
+    np.save(tmp_path / "frames.npy", FRAMES)
+    subprocess.run([sys.executable, "-c", SPYX], cwd=tmp_path, check=True, env=os.environ | {"JAX_PLATFORMS": "cpu"})
+    for kind in ("IF", "LIF", "CuBaLIF"):
+        check(nir.read(tmp_path / f"{kind}.nir"), "spyx", np.load(tmp_path / f"{kind}.npy"), tmp_path)
 
 
 def test_the_command_names_the_option_and_takes_the_source(tmp_path, capsys, monkeypatch):

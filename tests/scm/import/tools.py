@@ -78,6 +78,15 @@ class Case:
     def imported(self, **options):
         return IMPORTS[self.framework](self.module, self.frames.shape[2:], **options)
 
+    def rest(self):
+        for part in self.module.modules():
+            if isinstance(part, snn.SpikingNeuron):
+                part.reset_mem()
+            elif isinstance(part, sl.StatefulLayer):
+                part.reset_states()
+        if self.framework == "spikingjelly":
+            functional.reset_net(self.module)
+
     def run(self):
         """Each spiking cell's (N, T, neurons) spikes, in the order in which they first act, and the module's output."""
         (samples, steps), fired, hooks = self.frames.shape[:2], {}, []
@@ -87,17 +96,10 @@ class Case:
             fired.setdefault(cell, []).append(spikes.clone())
             return (spikes, *result[1:]) if isinstance(result, tuple) else spikes
 
-        for part in self.module.modules():
-            if isinstance(part, snn.SpikingNeuron):
-                part.reset_mem()
-                if hasattr(part, "recurrent"):
-                    hooks.append(part.recurrent.register_forward_pre_hook(lambda _, given: given[0].double()))
-            elif isinstance(part, sl.StatefulLayer):
-                part.reset_states()
-                if hasattr(part, "rec_connect"):
-                    hooks.append(part.rec_connect.register_forward_pre_hook(lambda _, given: given[0].double()))
-        if self.framework == "spikingjelly":
-            functional.reset_net(self.module)
+        self.rest()
+        for name, part in self.module.named_modules():
+            if name.endswith(("recurrent", "rec_connect")):
+                hooks.append(part.register_forward_pre_hook(lambda _, given: given[0].double()))
         hooks += [cell.register_forward_hook(record) for cell in spiking_cells(self.module)]
         with torch.no_grad():
             output = self.call(self.module, torch.tensor(self.frames, dtype=torch.float64).transpose(0, 1).contiguous())
