@@ -6,12 +6,17 @@ from contextlib import contextmanager
 from typing import Any
 
 import brian2
+from brian2cuda.codeobject import CUDAStandaloneCodeObject
 from brian2cuda.device import CUDAStandaloneDevice
 from brian2cuda.utils import gputools
 
 from ifmp_brian.runner.cpp_device import StableSource, render, split_sources
 from ifmp_brian.runner.isolation import isolated
 from ifmp_brian.runner.model import StepNetwork
+
+
+class _Reset(CUDAStandaloneCodeObject):
+    templater = CUDAStandaloneCodeObject.templater.derive("ifmp_brian.runner")
 
 
 class CudaDevice(StableSource, CUDAStandaloneDevice):
@@ -32,6 +37,13 @@ class CudaDevice(StableSource, CUDAStandaloneDevice):
                 installation.update(found[0])
                 selection.update(found[1])
                 logging.disable(found[2])
+
+    def code_object(
+        self, owner: Any, name: str, abstract_code: Any, variables: Any, template_name: str, **kwargs: Any
+    ) -> Any:
+        if template_name == "reset":
+            kwargs["codeobj_class"] = _Reset
+        return super().code_object(owner, name, abstract_code, variables, template_name, **kwargs)
 
     def prepare(self, network: StepNetwork) -> None:
         """Stock brian2cuda needs nothing added. But its queues of delayed spikes cannot be emptied between trials."""

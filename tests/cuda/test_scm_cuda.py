@@ -1,5 +1,6 @@
 import subprocess
 import time
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -8,12 +9,14 @@ from scm import (
     Connection,
     EquationNeuron,
     Layer,
+    Relay,
     SpikingNetwork,
     export_project,
     readout_layer,
     respond_brian2,
     simulate_brian2,
 )
+from scm.network import norse_neurons, tool_neurons
 
 
 @pytest.fixture
@@ -66,6 +69,55 @@ def test_an_exported_network_counts_what_the_library_counts(cuda, network, frame
     lines = subprocess.check_output([make(tmp_path / "project"), "--counts", tmp_path / "frames.npy"], text=True)
     counts = [list(map(int, line.split()[1:])) for line in lines.splitlines()]
     assert counts == respond_brian2(network, frames)[0].tolist()
+
+
+@pytest.fixture
+def imported(rng):
+    """The layers and neurons that other frameworks' networks bring."""
+
+    def weight(*shape):
+        return rng.normal(0.15, 0.5, shape)
+
+    def dense(neuron, scale=1.0):
+        return Layer(scale * weight(12, 12, 1, 1), scale * weight(12), neuron=neuron)
+
+    leaky = {"threshold": 1.0, "reset": 0.0, "leak": 0.4, "synaptic_leak": 0.5, "rest": 0.0}
+    adex = {"delta_T": 0.5, "jump": 0.1, "pause": 1, "adaptation_leak": 0.1, "coupling": 0.5, "v_rounding": 0}
+    izhikevich = {"a": 0.02, "b": 0.2, "c": -65, "d": 2, "v_th": 30, "rate": 1, "square": 0.04, "linear": 5}
+    izhikevich |= {"offset": 140, "v_start": -70, "u_start": -14, "v_rounding": 0, "u_rounding": 0}
+    pooling = {"groups": 6, "maximum": True}
+    layers = (
+        Layer(weight(6, 2, 3, 3), weight(6) - 1, neuron=Relay()),
+        Layer(np.ones((6, 1, 3, 2)), 0, (2, 1), 1, neuron=tool_neurons.snntorch("subtract", 0.7, 1.0, 0.5), **pooling),
+        Layer(np.ones((6, 1, 2, 2)), 0, 2, neuron=Relay(), **pooling),
+        Layer(weight(12, 6, 2, 4) / 3, 0, neuron=tool_neurons.sinabs(1.0, 1.0, 1.0, v_min=-1.0)),
+        dense(tool_neurons.spikingjelly("LIF", 1.0, None, rate=0.5, rest=0.0), 0.5),
+        dense(norse_neurons.lsnn(**leaky, level_leak=0.1, jump=0.5)),
+        dense(norse_neurons.exponential(**leaky, **adex), 2),
+        dense(EquationNeuron("v : 1", update="v = clip(drive, 0, inf)")),
+        dense(norse_neurons.izhikevich(**izhikevich), 8),
+        Layer(np.eye(3).repeat(4, axis=1)[..., None, None], 0, neuron=Relay(), divisor=4),
+    )
+    return SpikingNetwork((2, 9, 10), None, layers, ("a", "b", "c"))
+
+
+def test_imported_layers_and_neurons_fire_as_in_cpp(cuda, imported, frames):
+    gpu, cpu = (simulate_brian2(imported, frames.repeat(3, axis=1), backend) for backend in ("cuda", "cpp"))
+    assert all(0.02 < np.mean(layer != 0) < 0.98 for layer in cpu.spikes) and cpu.spikes[1].max() > 1
+    np.testing.assert_equal(vars(gpu), vars(cpu))
+
+
+def test_nvcc_builds_them_too(imported, make, tmp_path):
+    export_project(replace(imported, decoder="max"), tmp_path, "cuda")
+    assert make(tmp_path).is_file()
+
+
+@pytest.mark.parametrize("decoder", ["max", "last"])
+def test_votes_are_decoded_as_in_cpp(cuda, imported, frames, decoder):
+    network, frames = replace(imported, decoder=decoder), frames.repeat(3, axis=1)
+    gpu, cpu = respond_brian2(network, frames, "cuda"), simulate_brian2(network, frames)
+    assert cpu.spike_counts.max() > 1
+    np.testing.assert_equal(gpu, (cpu.spike_counts, cpu.potential))
 
 
 @pytest.mark.gpu
