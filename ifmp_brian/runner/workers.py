@@ -96,11 +96,13 @@ class WorkerPool:
 
     def share(self, values: Mapping[str, np.ndarray]) -> None:
         """Queue for the workers those `values` that they do not hold already."""
-        changed = {
-            name: array.copy()  # the caller may change its own in place
-            for name, array in self._flat(values).items()
-            if name not in self.shared or not np.array_equal(array, self.shared[name])
-        }
+        changed = {}
+        for name, array in self._flat(values).items():
+            # The caller may change its array in place, unless that owns its memory and is read-only.
+            fixed = array.base is values[name] and not values[name].flags.writeable
+            held = self.shared.get(name)
+            if held is None or not ((fixed and held.base is array.base) or np.array_equal(array, held)):
+                changed[name] = array if fixed else array.copy()
         self.shared = {name: (changed if name in changed else self.shared)[name] for name in values}
         for worker in self.workers:
             worker.unsent = worker.unsent | changed

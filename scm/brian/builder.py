@@ -13,7 +13,7 @@ from ifmp_brian.brian.stimulus import step_duration
 from ifmp_brian.runner import Alter, Model, StepNetwork
 from ifmp_brian.runner.parts import Plasticity, PromptSynapses, add_synapses, check_rules, drive, is_group
 from scm.brian import synapses as plain
-from scm.brian.convolution import Delivery, kernel_values
+from scm.brian.convolution import Delivery, kernel_values, layout_of
 from scm.brian.equations import check_units, decoding, spiking_options, texts_of, values_of
 from scm.network.description import SpikingNetwork
 from scm.network.layers import Connection
@@ -112,7 +112,7 @@ class _Builder:
             name, divisor = f"receive{number}_{n}", layer.divisor if n == order[-1] else 1
             opens, binary = n == order[0] and not self.form.synapses, self._is_binary(feed[n].source)
             delivery = Delivery(feed[n], shape, sent, binary, target.variables["current"], opens, divisor)
-            buffer = self.built.add_buffer(f"kernel{number}_{n}", np.float64)
+            buffer = self.built.add_buffer(f"kernel{number}_{n}", layout_of(feed[n], shape).weight_type)
             statement, target.namespace[name] = delivery.statement(name, buffer)
             statements.append(statement)
         self._run(target, "delayed" if delayed else "input", [*statements, *also])
@@ -182,7 +182,8 @@ def model_of(network: SpikingNetwork, form: NetworkForm, outputs: tuple[str, ...
         (texts_of(layer), layer.divisor, *((*{**vars(c), "weight": c.weight.shape}.values(),) for c in feed))
         for layer, feed in zip(network.layers, network.connections, strict=True)
     )
-    key = "scm", network.input_shape, network.readout, *decoding(network), network.dt, wiring, form
+    layouts = tuple(layout_of(c, network.shapes[c.source]) for feed in network.connections for c in feed)
+    key = "scm", network.input_shape, network.readout, *decoding(network), network.dt, wiring, layouts, form
     return Model(key, outputs, lambda: _Builder(network, form, StepNetwork(network.dt * brian2.second)).built)
 
 
@@ -198,7 +199,7 @@ def parameters(network: SpikingNetwork, kernels: bool = True, dt: float | None =
     for number, (layer, feed) in enumerate(zip(network.layers, network.connections, strict=True), 1):
         for n, connection in enumerate(feed):
             if kernels and not connection.maximum:
-                values[f"kernel{number}_{n}"] = kernel_values(connection)
+                values[f"kernel{number}_{n}"] = kernel_values(connection, network.shapes[connection.source])
         for name, array in values_of(layer, dt or network.dt).items():
             each = np.broadcast_to(array, network.shapes[number]).transpose(1, 2, 0).ravel() if array.ndim else array
             values[f"layer{number}.{name}"] = each

@@ -4,8 +4,9 @@
 """
 
 import functools
+import weakref
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import brian2
 import numpy as np
@@ -17,31 +18,46 @@ from scm.network.layers import Connection, Shape
 
 _TEMPLATES = Environment(loader=PackageLoader("scm.brian"), trim_blocks=True, lstrip_blocks=True)
 _CACHED_BYTES = 2**19  # of weights that a core's cache keeps while they pass over the image
+_layouts: "weakref.WeakKeyDictionary[Connection, Layout]" = weakref.WeakKeyDictionary()
 
 
-def _blocking(connection: Connection) -> tuple[int, int]:
-    """A group's outputs are summed in blocks that fill the vector registers: how many blocks, and how wide."""
-    outputs = len(connection.weight) // connection.groups
-    blocks = -(-outputs // 64)
-    return blocks, -(-outputs // (8 * blocks)) * 8
+class Layout(NamedTuple):
+    """How a connection's C++ code reads its weights. A group's outputs are summed in `blocks`, each `block` wide."""
+
+    template: str
+    blocks: int
+    block: int
+    weight_type: type = np.float64
 
 
-def _cpp_template(connection: Connection) -> str:
-    if connection.maximum:
-        return "maximum.cpp"
-    if connection.is_depthwise:
-        return "depthwise.cpp"
-    simple = connection.groups == _blocking(connection)[0] == 1 and connection.dilation == (1, 1)
-    small = connection.weight.shape[1] <= 4 and max(connection.weight.shape[2:]) <= 7
-    return "scatter.cpp" if simple and small else "gather.cpp"
+def layout_of(connection: Connection, shape: Shape) -> Layout:
+    """For a source of `shape`."""
+    if connection not in _layouts:
+        _layouts[connection] = _layout(connection, shape)
+    return _layouts[connection]
 
 
-def kernel_values(connection: Connection) -> np.ndarray:
+def _layout(connection: Connection, shape: Shape) -> Layout:
+    weight, outputs = connection.weight, len(connection.weight) // connection.groups
+    blocks = -(-outputs // 64)  # which fill the vector registers
+    block, undivided = -(-outputs // (8 * blocks)) * 8, connection.groups == 1 and connection.dilation == (1, 1)
+    if connection.maximum or connection.is_depthwise:
+        return Layout("maximum.cpp" if connection.maximum else "depthwise.cpp", blocks, block)
+    if blocks > 1 and connection.is_dense(shape):
+        # Weights from beyond the cache come twice as fast in float32, if that holds them. Sums stay float64.
+        with np.errstate(over="ignore"):
+            narrow = weight.nbytes > 2 * _CACHED_BYTES and np.all(weight.astype(np.float32) == weight)
+        return Layout("dense.cpp", 1, -(-outputs // 16) * 16, np.float32 if narrow else np.float64)
+    small = blocks == 1 and weight.shape[1] <= 4 and max(weight.shape[2:]) <= 7
+    return Layout("scatter.cpp" if undivided and small else "gather.cpp", blocks, block)
+
+
+def kernel_values(connection: Connection, shape: Shape) -> np.ndarray:
     """The weights as the code reads them: (group, block, height, width, in, out), or (height, width, channel)."""
-    weight = connection.weight
+    _, blocks, block, weight_type = layout_of(connection, shape)
+    weight: np.ndarray = connection.weight.astype(weight_type, copy=False)
     if connection.is_depthwise:
         return np.ascontiguousarray(weight[:, 0].transpose(1, 2, 0))
-    blocks, block = _blocking(connection)
     grouped = weight.reshape(connection.groups, -1, *weight.shape[1:])
     padded = np.pad(grouped, [(0, 0), (0, blocks * block - grouped.shape[1]), (0, 0), (0, 0), (0, 0)])
     return np.ascontiguousarray(padded.reshape(-1, blocks, block, *weight.shape[1:]).transpose(0, 1, 4, 5, 3, 2))
@@ -76,7 +92,7 @@ class Delivery:
             function.implementations.add_implementation("numpy", lambda _: self._in_numpy())
         else:
             code = functools.partial(self._code, name=name, buffer=buffer.name)
-            buffer.attach(function, name, code(_cpp_template(self.connection)), code("gather.cu"))
+            buffer.attach(function, name, code(layout_of(self.connection, self.shape).template), code("gather.cu"))
         # A GPU has a thread for each neuron. A CPU does the whole layer in one call.
         return f"current = {name}(i, current)" if on_gpu else f"delivered = {name}(t_in_timesteps)", function
 
@@ -101,7 +117,7 @@ class Delivery:
         connection, device = self.connection, brian2.get_device()
         outputs, rows, columns = connection.output_shape(self.shape)
         _, inputs, *kernel = connection.weight.shape
-        blocks, block = _blocking(connection)
+        _, blocks, block, _ = layout_of(connection, self.shape)
         cached = rows * columns == 1 or 8 * block * inputs * kernel[0] * kernel[1] <= _CACHED_BYTES
         return _TEMPLATES.get_template(template).render(
             vars(connection) | vars(self) | names,

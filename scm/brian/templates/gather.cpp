@@ -1,26 +1,45 @@
 // A whole connection. It lists the sources that sent something, then sums their weights for each target in registers.
 static inline int {{name}}(int64_t) {
-    typedef double Lanes __attribute__((vector_size(64), aligned(8)));
-    constexpr int PIXELS = {{height * width}}, VECTORS = {{block // 8}};
+    #if defined __AVX512F__
+    constexpr int LANES = 8;
+    #elif defined __AVX__
+    constexpr int LANES = 4;
+    #else
+    constexpr int LANES = 2;
+    #endif
+    typedef double Lanes __attribute__((vector_size(8 * LANES), aligned(8)));
+    // A block is summed in parts, if it would not fit into 12 registers.
+    constexpr int PARTS = {{block}} <= 12 * LANES ? 1 : {{block}} <= 24 * LANES ? 2 : 4, PART = {{block}} / PARTS;
+    constexpr int PIXELS = {{height * width}}, VECTORS = PART / LANES;
     static std::vector<int> active_list(PIXELS * {{inputs}} + 1), first_list(PIXELS + 1);
     int *__restrict active = active_list.data(), *__restrict first = first_list.data();
+    {% if not binary %}
+    static std::vector<double> amount_list(active_list.size());
+    double* __restrict amounts = amount_list.data();
+    {% endif %}
     for (int group = 0; group < {{groups}}; group++) {
         const auto* __restrict sent = brian::{{sent}} + group * {{inputs}};
         int count = 0;
         for (int pixel = 0; pixel < PIXELS; pixel++) {
             first[pixel] = count;
             for (int channel = 0; channel < {{inputs}}; channel++) {
+                const auto amount = sent[pixel * {{inputs * groups}} + channel];
                 active[count] = pixel * {{inputs}} + channel;
-                count += sent[pixel * {{inputs * groups}} + channel] != 0;
+                {% if not binary %}
+                amounts[count] = amount;
+                {% endif %}
+                count += amount != 0;
             }
         }
         first[PIXELS] = count;
         for (int block = 0; block < {{blocks}}; block++)
+        for (int part = 0; part < {{block}} && block * {{block}} + part < {{outputs}}; part += PART)
         for (int top = 0; top < {{kernel[0]}}; top += {{rows_at_once}})
         for (int row = 0; row < {{rows}}; row++)
         for (int column = 0; column < {{columns}}; column++) {
-            double* current = brian::{{current}} + (row * {{columns}} + column) * {{outputs * groups}} + group * {{outputs}} + block * {{block}};
-            const int used = {{block if outputs % block == 0 else "std::min(%d, %d - block * %d)" % (block, outputs, block)}};
+            const int output = block * {{block}} + part;
+            double* current = brian::{{current}} + (row * {{columns}} + column) * {{outputs * groups}} + group * {{outputs}} + output;
+            const int used = {{outputs}} % PART ? std::min(PART, {{outputs}} - output) : PART;
             Lanes sum[VECTORS] = {};
             if ({{"top > 0" if opens else "true"}}) std::memcpy(sum, current, used * sizeof(double));
             for (int ky = top; ky < top + {{rows_at_once}}; ky++) {
@@ -33,12 +52,9 @@ static inline int {{name}}(int64_t) {
                     const long tap = (long(group * {{blocks}} + block) * {{kernel[0]}} + ky) * {{kernel[1]}} + kx;
                     const long offset = (tap - y * {{width}} - x) * {{inputs}};
                     for (int n = first[y * {{width}} + std::min(std::max(x, 0), {{width}})]; n < end; n++) {
-                        const Lanes* weights = (const Lanes*)_namespace{{buffer}} + (offset + active[n]) * VECTORS;
-                        {% if not binary %}
-                        const double amount = sent[active[n] / {{inputs}} * {{inputs * groups}} + active[n] % {{inputs}}];
-                        {% endif %}
+                        const Lanes* weights = (const Lanes*)(_namespace{{buffer}} + (offset + active[n]) * {{block}} + part);
                         #pragma GCC unroll 16
-                        for (int k = 0; k < VECTORS; k++) sum[k] += weights[k]{{"" if binary else " * amount"}};
+                        for (int k = 0; k < VECTORS; k++) sum[k] += weights[k]{{"" if binary else " * amounts[n]"}};
                     }
                 }
             }

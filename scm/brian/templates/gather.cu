@@ -22,10 +22,10 @@ __device__ inline double {{name}}(const int neuron, double sum) {
         const double* weights = _namespace{{buffer}} + (ky * {{kernel[1]}} + kx) * {{groups}} + group;
         {% else %}
         const long tap = (long(group * {{blocks}} + output / {{block}}) * {{kernel[0]}} + ky) * {{kernel[1]}} + kx;
-        const double* weights = _namespace{{buffer}} + tap * {{inputs * block}} + output % {{block}};
+        const auto* weights = _namespace{{buffer}} + tap * {{inputs * block}} + output % {{block}};
         {% endif %}
         for (int channel = 0; channel < {{inputs}}; channel++)
-            if (sent[channel] != 0) sum += weights[long(channel) * {{block}}] * sent[channel];
+            if (sent[channel] != 0) sum += double(weights[long(channel) * {{block}}]) * sent[channel];
         {% endif %}
     }
     return {{"sum + largest" if maximum else "sum / %d.0" % divisor}};
