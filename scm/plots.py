@@ -69,7 +69,8 @@ def plot_confusion(ax: Axes, confusion: ArrayLike, classes: Sequence[str]) -> Ax
 
 
 def plot_accuracy_by_step(ax: Axes, evaluation: "Evaluation") -> Axes:
-    for label, shares in (("spikes", evaluation.spike_accuracy_by_step), ("membranes", evaluation.mp_accuracy_by_step)):
+    curves = ("spikes", evaluation.spike_accuracy_by_step), ("membranes", evaluation.mp_accuracy_by_step)
+    for label, shares in curves[evaluation.decided_by != "spikes" :]:
         ax.plot(range(1, len(shares) + 1), 100 * np.array(shares), marker="." if len(shares) < 50 else "", label=label)
     ax.set(xlabel="steps seen", ylabel="accuracy, %")
     ax.legend(title="from")

@@ -24,11 +24,10 @@ def runnable(
     if alter or form.synapses:
         return altered_model(network, form, tuple(outputs), alter), {}
     if network not in _parameters:
-        _parameters[network] = {
-            name: np.require(values, None, ["C", "O"]) for name, values in parameters(network).items()
-        }
-        for values in _parameters[network].values():
+        owned = {name: np.require(values, None, ["C", "O"]) for name, values in parameters(network).items()}
+        for values in owned.values():
             values.flags.writeable = False  # so that the runner neither copies nor compares them
+        _parameters[network] = owned
     return model_of(network, form, tuple(outputs)), _parameters[network]
 
 

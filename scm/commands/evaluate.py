@@ -68,4 +68,5 @@ def _run(options: argparse.Namespace) -> None:
     if options.plot:
         from scm.figures import evaluation_figure
 
-        save_figure(evaluation_figure(network, split, evaluation, options.backend), options.plot, dpi=100)
+        figure = evaluation_figure(network, split, evaluation, options.backend, source=source)
+        save_figure(figure, options.plot, dpi=100)

@@ -56,6 +56,8 @@ def _run(options: argparse.Namespace) -> None:
         {"recording": path, "label": network.classes[n], "spike_counts": dict(zip(network.classes, row, strict=True))}
         for path, n, row in zip(split.labels.tolist(), decide(counts, potential), counts.tolist(), strict=True)
     ]
+    for result, row in () if network.decides_by_spikes else zip(results, potential.tolist(), strict=True):
+        result["potentials"] = dict(zip(network.classes, row, strict=True))
     print(json.dumps(results) if options.json else "\n".join(f"{r['label']}\t{r['recording']}" for r in results))
     if network.decides_by_spikes:
         silent = int((counts.sum(axis=1) == 0).sum())

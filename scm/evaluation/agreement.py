@@ -38,10 +38,10 @@ class Mismatch:
 
 def count_mismatches(activity: Activity, reference: Activity) -> np.ndarray:
     """For each spiking layer, the spikes that only one of the two fired: same sample, step and neuron."""
-    return np.array([_differing(a, b) for a, b in zip(activity.spikes, reference.spikes, strict=True)], np.int64)
+    return np.array([differing_spikes(a, b) for a, b in zip(activity.spikes, reference.spikes, strict=True)], np.int64)
 
 
-def _differing(ours: np.ndarray, theirs: np.ndarray) -> int:
+def differing_spikes(ours: np.ndarray, theirs: np.ndarray) -> int:
     differs = ours != theirs
     return int(np.abs(ours[differs].astype(np.int64) - theirs[differs]).sum()) if differs.any() else 0
 
@@ -57,13 +57,18 @@ class Comparison:
         self.source = None if source is None else import_module(source, sample_shape[1:], sample_shape[0])
         self.counts = dict.fromkeys(_shared_layers(network, self.source.network) if self.source else network.spiking, 0)
 
+    def wanted(self, frames: np.ndarray) -> dict[int, np.ndarray]:
+        """The spikes of the other side, by the number of each layer that it has."""
+        spikes = self.source.spikes(frames) if self.source else simulate_norse(self.reference, frames).spikes
+        layers = zip(self.counts, spikes, strict=not self.source)
+        return {number: fired.reshape(*frames.shape[:2], *self.network.shapes[number]) for number, fired in layers}
+
     def add(self, activity: Activity, frames: np.ndarray, lengths: np.ndarray, start: int, backend: str | None) -> None:
         """A batch whose first sample has number `start`, as `backend` ran it, or the twin if that is None."""
-        wanted = self.source.spikes(frames) if self.source else simulate_norse(self.reference, frames).spikes
         ours, differences = dict(zip(self.network.spiking, activity.spikes, strict=True)), []
-        for number, theirs in zip(self.counts, wanted, strict=not self.source):
-            theirs = until(theirs.reshape(ours[number].shape), lengths)
-            self.counts[number] += (count := _differing(ours[number], theirs))
+        for number, theirs in self.wanted(frames).items():
+            theirs = until(theirs, lengths)
+            self.counts[number] += (count := differing_spikes(ours[number], theirs))
             if count and not self.first:
                 at = first_index(ours[number] != theirs)
                 spikes = int(ours[number][at]), int(theirs[at])

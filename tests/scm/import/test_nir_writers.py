@@ -12,6 +12,7 @@ import sinabs
 import sinabs.layers as sl
 import snntorch as snn
 import torch
+from matplotlib.figure import Figure
 from norse import torch as norse
 from norse.torch.module.iaf import IAFCell
 from snntorch.export_nir import export_to_nir
@@ -19,7 +20,7 @@ from spikingjelly.activation_based import neuron, nir_exchange
 from tools import Case, batch_first, by_steps, with_state
 from torch import nn
 
-from scm import Split, evaluate, from_nir, simulate_brian2, simulate_norse
+from scm import Split, draw_rasters, evaluate, from_nir, simulate_brian2, simulate_norse
 from scm.cli import main
 
 FRAMES = np.random.default_rng(0).poisson(1, (3, 40, 6))
@@ -169,3 +170,7 @@ def test_the_command_names_the_option_and_takes_the_source(tmp_path, capsys, mon
         assert main([*command, "--writer", "snntorch", "--source", "snntorch:trained", "--json", *options]) == 0
         result = json.loads(capsys.readouterr().out)
         assert (result["compared_with"], result["mismatched_spikes"] == 0) == ("source", same)
+        network = from_nir(graph, writer="snntorch", subtract=same)
+        draw_rasters(figure := Figure(), network, FRAMES[0], "runtime", source=case.module)
+        assert [ax.get_title() for ax in figure.axes[:2]] == ["The source module", "Brian2"]
+        assert figure.axes[-1].get_title("right").endswith(" 0 mismatched") == same
