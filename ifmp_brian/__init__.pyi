@@ -1,11 +1,14 @@
 from .brian.results import Classification as Classification
+from .brian.results import Regression as Regression
 from .brian.results import Simulation as Simulation
 from .brian.results import SpikeRecord as SpikeRecord
 from .brian.stimulus import SpikeTrains as SpikeTrains
 from .circuit import Circuit as Circuit
 from .classifiers.features import FarOutOfRange as FarOutOfRange
 from .classifiers.gini import GiniSVC as GiniSVC
+from .classifiers.margin_network import MarginNetwork as MarginNetwork
 from .classifiers.margin_svc import MarginSVC as MarginSVC
+from .classifiers.margin_svr import MarginSVR as MarginSVR
 from .convergence import AccuracyCurve as AccuracyCurve
 from .convergence import Convergence as Convergence
 from .convergence import accuracy_convergence as accuracy_convergence
@@ -21,6 +24,7 @@ from .description.signals import concatenate as concatenate
 from .description.signals import inputs as inputs
 from .description.signals import stack as stack
 from .description.signals import weight_trains as weight_trains
+from .description.topology import clip as clip
 from .description.topology import log_sum as log_sum
 from .description.topology import margin as margin
 from .files.export import export_project as export_project

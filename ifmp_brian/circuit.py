@@ -2,38 +2,47 @@
 
 import secrets
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ifmp_brian.brian.builder import build_network, parameters, stimulus_values
+from ifmp_brian.brian.builder import CircuitForm, build_network, parameters, stimulus_values
 from ifmp_brian.brian.results import Simulation
 from ifmp_brian.brian.simulation import count_spikes, form_for
 from ifmp_brian.brian.stimulus import CODINGS, SpikeTrains, Stimulus, has_units, per_step, step_duration
-from ifmp_brian.description.duration import affordable, burst_lengths, settling_steps
+from ifmp_brian.brian.timed import build_timed
+from ifmp_brian.brian.timed_simulation import time_spikes
+from ifmp_brian.description.duration import MOST_STEPS, Stop, affordable, burst_lengths, settling_steps
 from ifmp_brian.description.limits import check_size
 from ifmp_brian.description.scaling import SCALINGS, fit_scales
-from ifmp_brian.description.signals import Inputs, Signal
-from ifmp_brian.description.topology import Units, margin
+from ifmp_brian.description.signals import Inputs, Signal, WeightTrains
+from ifmp_brian.description.timing import Timing, schedule
+from ifmp_brian.description.topology import Clipped, Units, margin
 from ifmp_brian.description.twin import SLACK, evaluate, feeding
-from ifmp_brian.description.wiring import wire
+from ifmp_brian.description.wiring import Wiring, wire
 from ifmp_brian.runner import Alter, StepNetwork
 from ifmp_brian.runner.parts import Plasticity, drive, is_group
 from ifmp_brian.validation import check_choice, check_count, check_given, check_number, check_seed, first_index
 
 # A silent rectifier winds down without end, and would answer late to an input that rises.
 FLOOR = 32.0
+_FEWER = "build fewer samples at a time, or use simulate"
 
 
 class Circuit:
     """The neurons and synapses that compute `output` from its inputs.
 
     `scaling` says how values become rates: "shared" and "neuron" fit the declared input ranges so that
-    nothing saturates, and "none" takes values as rates. `dt` is a step's length, for rates in Hz.
+    nothing saturates, and "none" takes values as rates. `dt` is a step's length, for rates in Hz. `resolution` is
+    the steps for a difference of 1 in time coding; by default the circuit chooses it.
     """
 
-    def __init__(self, output: Signal, scaling: str = "shared", dt: Any = None) -> None:
+    def __init__(
+        self, output: Signal, scaling: str = "shared", dt: Any = None, resolution: float | None = None
+    ) -> None:
+        check_given(check_number, resolution=resolution)
         check_choice("scaling", scaling, SCALINGS)
         if not isinstance(output, Signal):
             raise TypeError(f"output must be a Signal, not {type(output).__name__}; a Differential has .pair()")
@@ -42,18 +51,37 @@ class Circuit:
         found = [population for population in feeding(output) if isinstance(population, Inputs)]
         if len(found) != 1:
             raise ValueError(f"a circuit takes its input from one call of inputs(), but this has {len(found)}")
-        self.inputs, self.scaling, self.dt = found[0], scaling, dt
+        self.inputs, self.scaling, self.dt, self.resolution = found[0], scaling, dt, resolution
         self.output = _on_neurons(output, self.inputs)
-        self._populations = feeding(self.output)
-        layers = [population for population in self._populations if isinstance(population, Units)]
+        self.populations = feeding(self.output)
+        layers = [population for population in self.populations if isinstance(population, Units)]
         check_size(sum(units.size + units.terms.constant.size for units in layers), "neurons")
         check_size(sum(units.terms.synapse_count + 3 * units.terms.constant.size for units in layers), "synapses")
-        self._scales = fit_scales(self._populations, self.output, scaling)
-        self.input_scale = self._scales[self.inputs]
-        self._bursts = burst_lengths(self._populations, self._scales)
-        self.wiring = wire(self._populations, self._scales)
-        if len(wrong := self.wiring.train_rates[abs(self.wiring.train_rates - 0.5) > 0.5]):
-            raise ValueError(f"a weight train cannot fire {wrong[0]:g} spikes a step, only 0 to 1")
+        self.scales = fit_scales(self.populations, self.output, scaling)
+        self.input_scale = self.scales[self.inputs]
+        self.bursts = burst_lengths(self.populations, self.scales)
+        self._timings: dict[int | None, Timing] = {}
+        for trains in (population for population in self.populations if isinstance(population, WeightTrains)):
+            if len(wrong := (rates := self.scales[trains].rates(trains.values))[abs(rates - 0.5) > 0.5]):
+                raise ValueError(f"a weight train cannot fire {wrong[0]:g} spikes a step, only 0 to 1")
+
+    @cached_property
+    def wiring(self) -> Wiring:
+        """The neurons and synapses of rate coding."""
+        return wire(self.populations, self.scales)
+
+    def timing(self, steps: int | None = None) -> Timing:
+        """The neurons and synapses of time coding; given `steps`, with the finest resolution that fits into them."""
+        check_given(check_count, steps=steps)
+        if (timing := self._timings.get(steps)) is None:
+            timing = schedule(self.populations, self.output, self.resolution, steps)
+            self._timings = {steps: timing}
+        if steps is None and timing.steps > MOST_STEPS:
+            raise ValueError(
+                f"this circuit takes {timing.steps:,} steps in time coding, over the {MOST_STEPS:,} of a default run: "
+                "pass that as steps, or fewer for a coarser result"
+            )
+        return timing
 
     @property
     def step_seconds(self) -> float:
@@ -61,38 +89,34 @@ class Circuit:
 
     @property
     def neuron_count(self) -> int:
-        """Integrate-and-fire neurons for one sample. The inputs are spike sources, and are not counted."""
+        """Rate coding's neurons for one sample. The inputs are spike sources, and are not counted."""
         return self.wiring.sizes["rectifiers"] + self.wiring.sizes["outputs"]
 
     @property
     def synapse_count(self) -> int:
-        """Synapses for one sample, with each rectifier's self-inhibition."""
-        return sum(int(self.wiring.fan_out(group).sum()) for group in self.wiring.sizes)
+        """Rate coding's synapses for one sample, with each rectifier's self-inhibition."""
+        return int(self.wiring.fan_outs.sum())
 
     @property
     def default_steps(self) -> int:
-        """The steps that it needs to settle: 10,000, or more for a deep circuit or a small gamma."""
-        return settling_steps(*self._bursts)
+        """The steps that its rates need to settle: 10,000, or more for a deep circuit or a small gamma."""
+        return settling_steps(*self.bursts)
 
-    def neurons_of(self, signal: Signal) -> np.ndarray:
+    def neurons_of(self, signal: Signal, coding: str = "poisson") -> np.ndarray:
         """The numbers of the neurons that carry `signal`, inputs or the result of `margin`; -1 for log 0."""
-        numbers = np.full(signal.constant.size, -1)
-        for population, weights in signal.taps.items():
-            taps = weights.tocoo()
-            if population not in self._scales or (numbers[taps.row] >= 0).any() or (np.diff(taps.row) == 0).any():
-                raise ValueError("signal is not carried by single neurons of this circuit")
-            group = self.wiring.neurons["outputs" if isinstance(population, Units) else "inputs"]
-            numbers[taps.row] = group.start + self.wiring.first[population] + taps.col
-        return numbers.reshape(signal.shape)
+        check_choice("coding", coding, CODINGS)
+        if coding != "time":
+            return self.wiring.carriers(signal)
+        return (next(iter(self._timings.values()), None) or self.timing()).carriers(signal)  # any resolution will do
 
     def expected(self, values: ArrayLike) -> np.ndarray:
         """The twin: exact margin propagation, for values of shape (batch, inputs) or (batch, steps, inputs)."""
-        return self._in_units_of(values, evaluate(self._populations, self.output, self._checked(values), None))
+        return self._in_units_of(values, evaluate(self.populations, self.output, self._checked(values), None))
 
     def simulate(
         self,
         values: ArrayLike | SpikeTrains,
-        steps: int | None = None,
+        steps: int | Stop | None = None,
         coding: str = "poisson",
         backend: str = "cpp",
         seed: int | None = 0,
@@ -101,46 +125,56 @@ class Circuit:
         membranes: Sequence[int] = (),
         floor: float | None = None,
         alter: Alter | None = None,
+        expected: np.ndarray | None = None,
     ) -> Simulation:
-        """Run each sample from rest in Brian2, and count the output spikes.
+        """Run each sample from rest in Brian2, and read the output spikes.
 
         `values` is (batch, inputs), (batch, steps, inputs) if it changes in time, or `SpikeTrains`. `steps`
-        is their length, or else `default_steps`, and more for rates below 0.1. `record` keeps all spikes, and
-        `membranes` names neurons to trace. `floor` is how far below 0 a silent rectifier's membrane can fall: by
-        default 32 for input that changes, and without end for constant input. `alter` is called once with a
-        network for one sample, as `build` gives it, and may change it. Every sample then runs through the result.
+        is their length, or else `default_steps`, and more for rates below 0.1; in time coding, see `timing`. `record`
+        keeps all spikes, and `membranes` names neurons to trace. `floor` is how far below 0 a silent rectifier's
+        membrane can fall: by default 32 for input that changes, and without end for constant input. `alter` is called
+        once with a network for one sample, as `build` gives it, and may change it. Every sample then runs through the
+        result. Classifiers give a rule for stopping as `steps`, and the twin's values as `expected`.
         """
-        stimulus, expected = self._stimulus(values, coding, seed)
-        length = stimulus.rates.shape[1] if stimulus.changing else None
-        steps = (length or self._steps_for(stimulus)) if steps is None else steps
-        check_count("steps", steps)
+        check_given(check_count, steps=None if isinstance(steps, Stop) and coding != "time" else steps)
         check_given(check_number, floor=floor)
-        if length not in (None, steps):
-            raise ValueError(f"steps is {steps}, but the input has {length}")
-        for neuron in membranes:
-            first, last = self.wiring.neurons["rectifiers"].start, self.wiring.neurons["outputs"][-1]
-            check_count("each neuron in membranes", neuron, least=first, most=last)
-        numbers = self.neurons_of(self.output).ravel()
-        traced = tuple(sorted(set(map(int, membranes))))
-        options: dict[str, Any] = {"record": record, "membranes": traced, "floor": floor or _floor(stimulus)}
-        counts = count_spikes(
-            self.wiring, stimulus, steps, numbers, backend, dt=self.step_seconds, alter=alter, **options
-        )
-        spike_counts = np.where(numbers >= 0, counts.outputs, 0).reshape(expected.shape)
-        gain, offset = self.output_scale()
-        results = spike_counts / steps, (spike_counts / steps - offset) / gain, expected
-        rate, value, expected = (self._in_units_of(values, result) for result in results)
+        seed, timing, (gain, offset) = _checked_seed(coding, seed), None, self.output_scale()
+        options: dict[str, Any] = {"record": record, "dt": self.step_seconds, "alter": alter}
+        if coding == "time":
+            assert not isinstance(steps, Stop)
+            if floor is not None:
+                raise ValueError("time coding has no rectifiers, and so takes no `floor`")
+            array, timing = self._constant(values), self.timing(steps)
+            expected = evaluate(self.populations, self.output, array, None) if expected is None else expected
+            options |= {"membranes": timing.traced(membranes), "seed": seed}
+            activity = time_spikes(
+                timing, array, steps or timing.steps, timing.carriers(self.output), backend, **options
+            )
+            counts = (activity.outputs >= 0).astype(np.int64)
+            value = np.where(counts, self.output_offset(timing) - activity.outputs / timing.resolution, -np.inf)
+            rate = np.where(counts, gain * np.where(counts, value, 0) + offset, 0)
+        else:
+            stimulus, expected = self._stimulus(values, coding, seed, expected)
+            options |= {"membranes": self.wiring.traced(membranes), "floor": floor or _floor(stimulus)}
+            durations, outputs = self._durations(stimulus, steps), self.wiring.carriers(self.output)
+            activity = count_spikes(self.wiring, stimulus, durations, outputs, backend, **options)
+            counts, rate = activity.outputs, (activity.outputs.T / activity.durations).T
+            value = (rate - offset) / gain
+        rate, value, expected = (self._in_units_of(values, result) for result in (rate, value, expected))
         return Simulation(
-            spike_counts,
+            counts,
             rate,
             value,
             expected,
-            steps,
-            stimulus.seed,
-            counts.spikes,
-            counts.synaptic_events,
-            counts.recordings,
-            np.where(numbers >= 0, counts.potential, 0).reshape(spike_counts.shape),
+            int(activity.durations.max()),
+            seed,
+            activity.spikes,
+            activity.synaptic_events,
+            activity.recordings,
+            activity.potential,
+            activity.durations,
+            activity.outputs if timing else None,
+            timing.resolution if timing else None,
         )
 
     def build(
@@ -158,13 +192,22 @@ class Circuit:
         its group. A spiking Brian2 group in their place drives the inputs; see `input_rates`. `name` starts the names
         of its objects, and `plasticity` gives a rule to the synapses that it names.
         """
+        if coding == "time":
+            array, timing = self._constant(values), self.timing()
+            check_size(len(array) * len(timing.offset), "neurons", _FEWER)
+            check_size(len(array) * int(timing.fan_outs.sum()), "synapses", _FEWER)
+            network = build_timed(
+                timing, CircuitForm(len(array), coding, dt=self.step_seconds), name or "*", plasticity
+            )
+            network.assign({"inputs.fired_at": timing.input_steps(array).T})
+            return network
         if driven := is_group(values):
             stimulus = Stimulus(np.zeros((1, self.inputs.size)), coding, _checked_seed(coding, seed))
         else:
-            stimulus, _ = self._stimulus(values, coding, seed)
+            stimulus, _ = self._stimulus(values, coding, _checked_seed(coding, seed))
         batch, floor = len(stimulus.rates), FLOOR if driven else _floor(stimulus)
         for count, what in ((self.neuron_count, "neurons"), (self.synapse_count, "synapses")):
-            check_size(batch * count, what, "build fewer samples at a time, or use simulate")
+            check_size(batch * count, what, _FEWER)
         form = form_for(stimulus, self.step_seconds, floor, editable=True, copies=batch, in_hertz=not stimulus.changing)
         network, given = (
             build_network(self.wiring, form, name or "*", plasticity),
@@ -183,15 +226,24 @@ class Circuit:
 
     def output_scale(self) -> tuple[np.ndarray, np.ndarray]:
         """The gain and offset with which each output neuron fires: `rate = gain * value + offset`."""
-        units = [scale for population, scale in self._scales.items() if isinstance(population, Units)]
-        index = np.maximum(self.neurons_of(self.output) - self.wiring.neurons["outputs"].start, 0)
-        gain = np.concatenate([scale.gain for scale in units])[index]
-        return gain, np.concatenate([scale.offset for scale in units])[index] - gain * self.output.constant
+        gain = self.output.carried(lambda units: self.scales[units].gain, 1.0)
+        return gain, self.output.carried(lambda units: self.scales[units].offset, 0.0) - gain * self.output.constant
 
-    def _steps_for(self, stimulus: Stimulus) -> int:
-        # Scaling keeps rates away from 0. Unscaled, the output is about as slow as the fastest input.
-        fastest = stimulus.rates.max(axis=1) if self.scaling == "none" else np.ones(1)
-        return affordable(settling_steps(*self._bursts, float(fastest[fastest > 0].min(initial=1.0))))
+    def output_offset(self, timing: Timing) -> np.ndarray:
+        """In time coding, what each output's spike would stand for in step 0: `value = offset - step / resolution`."""
+        return timing.offset[timing.carriers(self.output)] / timing.resolution + self.output.constant
+
+    def _durations(self, stimulus: Stimulus, steps: int | Stop | None) -> np.ndarray | Stop:
+        if isinstance(steps, Stop):
+            return steps
+        length = stimulus.rates.shape[1] if stimulus.changing else steps
+        if steps not in (None, length):
+            raise ValueError(f"steps is {steps}, but the input has {length}")
+        if length is None:
+            # Scaling keeps rates away from 0. Unscaled, the output is about as slow as the fastest input.
+            fastest = stimulus.rates.max(axis=1) if self.scaling == "none" else np.ones(1)
+            length = affordable(settling_steps(*self.bursts, float(fastest[fastest > 0].min(initial=1.0))))
+        return np.full(len(stimulus.rates), length)
 
     def _in_units_of(self, given: Any, result: np.ndarray) -> np.ndarray:
         return result / step_duration(self.dt) if has_units(given) else result
@@ -217,9 +269,20 @@ class Circuit:
         if array.ndim > 3 or array.shape[-1] != size or array.size == 0:
             raise ValueError(f"{name} must have shape (batch, {size}) or (batch, steps, {size}), not {array.shape}")
 
-    def _stimulus(self, values: Any, coding: str, seed: int | None) -> tuple[Stimulus, np.ndarray]:
+    def _constant(self, values: Any) -> np.ndarray:
+        """The checked input for time coding."""
+        kind = "`SpikeTrains`" if isinstance(values, SpikeTrains) else "a driving group" if is_group(values) else None
+        if kind is None and (array := self._checked(values)).ndim == 2:
+            return array
+        raise ValueError(
+            f"time coding carries each value as one spike, so it cannot express {kind or 'changing input'}: "
+            "give values of shape (batch, inputs), or use a rate coding"
+        )
+
+    def _stimulus(
+        self, values: Any, coding: str, seed: int, expected: np.ndarray | None = None
+    ) -> tuple[Stimulus, np.ndarray]:
         """The checked input as rates, and the twin's output for it."""
-        seed = _checked_seed(coding, seed)
         if isinstance(values, SpikeTrains):
             self._check_shape("counts", values.counts)
             if values.dt is not None and not np.isclose(float(values.dt), self.step_seconds, atol=0):
@@ -234,7 +297,8 @@ class Circuit:
         else:
             array = self._checked(values)
             stimulus = Stimulus(self.input_scale.rates(array), coding, seed)
-        expected = evaluate(self._populations, self.output, array, self._scales)
+        if expected is None:
+            expected = evaluate(self.populations, self.output, array, self.scales)
         return stimulus, expected.mean(axis=1) if array.ndim == 3 else expected
 
 
@@ -252,7 +316,10 @@ def _floor(stimulus: Stimulus) -> float | None:
 def _on_neurons(output: Signal, inputs: Inputs) -> Signal:
     """`output`, passed through one-input units unless each of its values is an output neuron's already."""
     sources = sum(np.diff(weights.indptr) for weights in output.taps.values())
-    plain = all(isinstance(p, Units) and (weights.data == 1).all() for p, weights in output.taps.items())
+    plain = all(
+        isinstance(p, Units) and not isinstance(p, Clipped) and (weights.data == 1).all()
+        for p, weights in output.taps.items()
+    )
     if plain and np.array_equal(sources, np.isfinite(output.constant).ravel()):
         return output
     gamma = 0.1 * float(np.max(inputs.high - inputs.low))

@@ -33,6 +33,7 @@ class Convergence:
     slope: float  # of log(spike_error) against log(steps), from the middle of `steps` on
     slope_band: tuple[float, float]
     approximation_error: float  # exact margin propagation against log-sum-exp, less their mean offset
+    synaptic_events: np.ndarray  # of a sample, on average, for each of `steps`
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class AccuracyCurve:
     accuracy_band: np.ndarray  # (2, len(steps)): Wilson's 95 % interval
     agreement: np.ndarray  # with the twin
     twin_accuracy: float
+    coding: str
+    synaptic_events: np.ndarray  # of a sample, on average, for each of `steps`
 
 
 def rate_convergence(
@@ -89,6 +92,7 @@ def rate_convergence(
                 float(slopes[0]),
                 (float(low), float(high)),
                 float(np.std(runs[0].expected - log_sum_exp)),
+                np.array([run.synaptic_events.mean() for run in runs]),
             )
         )
     return curves
@@ -99,15 +103,16 @@ def accuracy_convergence(
     X: ArrayLike,
     y: ArrayLike,
     steps: Sequence[int] = (30, 100, 300, 1_000, 3_000, 10_000),
-    coding: str = "poisson",
+    coding: str | None = None,
     backend: str = "cpp",
     seed: int = 0,
 ) -> AccuracyCurve:
-    """A fitted classifier's accuracy from spikes after each number of steps."""
+    """A fitted classifier's accuracy from spikes after each number of steps, and the synaptic events that it took."""
     durations, labels, twin = _durations(steps, least=1), np.asarray(y), model.predict(X)
     if labels.shape != twin.shape:
         raise ValueError(f"{len(twin)} samples need {len(twin)} labels, not an array of shape {labels.shape}")
-    predictions = np.array([model.simulate(X, int(n), coding, backend, seed).predictions for n in durations])
+    runs = [model.simulate(X, int(n), coding, backend, seed) for n in durations]
+    predictions = np.array([run.predictions for run in runs])
     right = (predictions == labels).sum(axis=1)
     band = np.array([binomtest(int(count), len(labels)).proportion_ci(method="wilson") for count in right]).T
     return AccuracyCurve(
@@ -116,6 +121,8 @@ def accuracy_convergence(
         band,
         (predictions == twin).mean(axis=1),
         float(np.mean(twin == labels)),
+        coding or model.default_coding,
+        np.array([run.synaptic_events.mean() for run in runs]),
     )
 
 

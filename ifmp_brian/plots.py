@@ -8,9 +8,11 @@ from matplotlib.axes import Axes
 from ifmp_brian.brian.results import Classification, SpikeRecord
 from ifmp_brian.classifiers.classifier import SpikingClassifier
 from ifmp_brian.convergence import AccuracyCurve, Convergence
+from ifmp_brian.validation import check_choice
 
 _SETTLING = 3_000
-_GROUP_COLOURS = {"inputs": "tab:gray", "rectifiers": "tab:blue", "outputs": "tab:red"}
+_GROUP_COLOURS = {"inputs": "tab:gray", "rectifiers": "tab:blue", "outputs": "tab:red", "sums": "tab:blue"}
+_AXES = {"steps": "steps", "synaptic_events": "synaptic events for a sample"}
 
 
 def plot_raster(
@@ -21,8 +23,8 @@ def plot_raster(
     Each sample's first `skip` steps are left out.
     """
     groups = recordings[0].neurons
-    shown = np.arange(groups["outputs"].stop) if neurons is None else np.asarray(neurons)
-    rows = np.full(groups["outputs"].stop, -1)
+    rows = np.full(sum(map(len, groups.values())), -1)
+    shown = np.arange(len(rows)) if neurons is None else np.asarray(neurons)
     rows[shown] = np.arange(len(shown))
     starts = np.cumsum([0] + [recording.steps - skip for recording in recordings])
     kept = [(r, r.spike_steps >= skip, start - skip) for r, start in zip(recordings, starts, strict=False)]
@@ -33,7 +35,9 @@ def plot_raster(
         # One line, broken by NaN, draws each spike in data units and is far quicker than many.
         x = np.repeat(when[mine], 3)
         y = (rows[who[mine], None] + [-0.4, 0.4, np.nan]).ravel()
-        ax.plot(x, y, color=_GROUP_COLOURS[name], linewidth=min(1, 400 / starts[-1]), label=name)
+        ax.plot(
+            x, y, color=_GROUP_COLOURS[name], linewidth=1 if "sums" in groups else min(1, 400 / starts[-1]), label=name
+        )
     for start in starts[1:-1]:
         ax.axvline(start, color="black", linewidth=0.8)
     ax.set(xlim=(0, starts[-1]), ylim=(-1, len(shown)), xlabel="step", ylabel="neuron")
@@ -47,29 +51,42 @@ def plot_raster(
     return ax
 
 
-def plot_convergence(ax: Axes, curves: Sequence[Convergence]) -> Axes:
-    """Spike noise against time with its band, and as a dotted line the error that time cannot remove."""
+def plot_convergence(ax: Axes, curves: Sequence[Convergence], against: str = "steps") -> Axes:
+    """The spikes' error with its band, and as a dotted line the error that time cannot remove.
+
+    `against` is "steps" or "synaptic_events".
+    """
+    check_choice("against", against, _AXES)
     floors = set()
     for curve in curves:
-        label = f"{curve.coding}, {curve.topology}, γ {curve.gamma:g}: slope {curve.slope:.2f}"
-        (line,) = ax.loglog(curve.steps, curve.spike_error, "o-", markersize=3, label=label)
-        ax.fill_between(curve.steps, *curve.spike_error_band, color=line.get_color(), alpha=0.25, linewidth=0)
+        label = f"{curve.coding}, {curve.topology}, γ {curve.gamma:g}" + f": slope {curve.slope:.2f}" * (
+            against == "steps"
+        )
+        (line,) = ax.loglog(getattr(curve, against), curve.spike_error, "o-", markersize=3, label=label)
+        ax.fill_between(
+            getattr(curve, against), *curve.spike_error_band, color=line.get_color(), alpha=0.25, linewidth=0
+        )
         if curve.approximation_error not in floors:
             ax.axhline(curve.approximation_error, color=line.get_color(), linestyle=":")
             floors.add(curve.approximation_error)
     ax.plot([], [], ":", color="gray", label="exact MP against log-sum-exp")
-    ax.set(xlabel="steps", ylabel="RMS rate error (spikes a step)")
+    ax.set(xlabel=_AXES[against], ylabel="RMS rate error (spikes a step)")
     ax.legend(fontsize="small", loc="lower left")
     return ax
 
 
-def plot_accuracy(ax: Axes, curve: AccuracyCurve) -> Axes:
-    """Accuracy from spikes against time, beside the twin's."""
-    (line,) = ax.semilogx(curve.steps, curve.accuracy, "o-", markersize=3, label="accuracy from spikes")
-    ax.fill_between(curve.steps, *curve.accuracy_band, color=line.get_color(), alpha=0.25, linewidth=0)
-    ax.semilogx(curve.steps, curve.agreement, "s--", markersize=3, label="agreement with the twin")
-    ax.axhline(curve.twin_accuracy, color="gray", linestyle=":", label="the twin's accuracy")
-    ax.set(xlabel="steps", ylabel="share of samples")
+def plot_accuracy(ax: Axes, curve: AccuracyCurve | Sequence[AccuracyCurve], against: str = "steps") -> Axes:
+    """Accuracy from spikes beside the twin's, for one coding or several. `against` is "steps" or "synaptic_events"."""
+    check_choice("against", against, _AXES)
+    curves = [curve] if isinstance(curve, AccuracyCurve) else curve
+    for each in curves:
+        cost = getattr(each, against)
+        (line,) = ax.semilogx(cost, each.accuracy, "o-", markersize=3, label=f"accuracy from {each.coding} coding")
+        ax.fill_between(cost, *each.accuracy_band, color=line.get_color(), alpha=0.2, linewidth=0)
+        if len(curves) == 1:
+            ax.semilogx(cost, each.agreement, "s--", markersize=3, label="agreement with the twin")
+    ax.axhline(curves[0].twin_accuracy, color="gray", linestyle=":", label="the twin's accuracy")
+    ax.set(xlabel=_AXES[against], ylabel="share of samples")
     ax.legend(fontsize="small", loc="lower right")
     return ax
 
@@ -84,7 +101,8 @@ def plot_regions(ax: Axes, model: SpikingClassifier, X: np.ndarray, y: np.ndarra
     for label, colour in zip(model.classes_, colours, strict=True):
         ax.scatter(X[y == label, 0], X[y == label, 1], s=14, color=colour, label=str(label))
     if hasattr(model, "support_"):
-        vectors = (model.support_vectors_ - model.log_floor) / (1 - model.log_floor)
+        low, high = model.input_ends()
+        vectors = (model.support_vectors_ - low) / (high - low)
         across, up = model.feature_scale().undo(vectors).T
         ax.scatter(across, up, s=70, facecolors="none", edgecolors="black", linewidths=0.7, label="support vectors")
     ax.legend(fontsize="small")

@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 PARTS = {
-    "ifmp_brian": "validation decision host tables description runner brian circuit unit classifiers files "
+    "ifmp_brian": "validation decision host tables description runner brian circuit unit nn classifiers files "
     "convergence plots commands cli",
     "scm": "scores run_folder events data network readout frameworks nir brian evaluation plots figures training "
     "protocol commands cli __main__",

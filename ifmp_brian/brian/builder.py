@@ -36,6 +36,7 @@ class CircuitForm:
     editable: bool = False  # whether a user may add to the inputs, or delay their synapses
     bursts: bool = False  # whether an input may fire several times in a step
     in_hertz: bool = False  # whether the inputs follow their `rate`, in place of the values that a trial gives
+    polled: bool = False  # whether time coding's synapses compare times in each step, in place of queueing spikes
     dt: float = 1e-3
 
 
@@ -74,7 +75,7 @@ def build_network(
             ends, rule = (group, groups[PROJECTIONS[projection][1]]), rules.get(projection)
             synapses = add_synapses(network, projection, ends, delivery, rule, functions=used, dtype=np.float32)
             links = wiring.projections[projection]
-            synapses.connect(i=_copied(links.pre, form.copies), j=_copied(links.post, form.copies))
+            synapses.connect(i=copied(links.pre, form.copies), j=copied(links.post, form.copies))
             network.then(synapses.pre)
         if form.spikes:
             network.add_part(f"{role}_spikes", brian2.SpikeMonitor, group)
@@ -101,7 +102,7 @@ def _input_kind(form: CircuitForm) -> tuple[Kind, str]:
     return Kind(equations, "arrivals > 0", "count += 1\narrivals -= 1", draw), "drive_post += w"
 
 
-def _copied(neurons: np.ndarray, copies: int) -> np.ndarray:
+def copied(neurons: np.ndarray, copies: int) -> np.ndarray:
     return (neurons[:, None] * copies + np.arange(copies)).ravel().astype(np.int32)
 
 

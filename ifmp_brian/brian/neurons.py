@@ -1,4 +1,4 @@
-"""A circuit's three kinds of neuron, from which both the plain and the fused network are generated."""
+"""A circuit's kinds of neuron. Both the plain and the fused network are generated from those of rate coding."""
 
 from typing import Any, NamedTuple
 
@@ -54,6 +54,18 @@ DRAWS = {
     "poisson": "drawn = int(uniform(key, stream, t_in_timesteps) < per_step)",
     "regular": "phase += per_step\ndrawn = int(phase)\nphase -= drawn",
 }
+
+# In time coding, every neuron fires once. The builder adds `slope` and `v_th`, which synapses change.
+ONCE = Kind(
+    equations="""
+        dv/dt = int(fired_at < 0) * slope / dt : 1
+        fired_at : integer  # the step of its spike; -1 until then
+        lead : 1  # how much of that step was left when the membrane crossed
+    """,
+    threshold="fired_at < 0 and v >= v_th",
+    reset="lead = (v - v_th) / clip(slope, 1, inf)\nfired_at = t_in_timesteps\nv = 0",
+)
+SCHEDULED_INPUT = Kind("fired_at : integer (constant)", "t_in_timesteps == fired_at", "")
 
 
 class SinglePrecisionGroup(brian2.NeuronGroup):

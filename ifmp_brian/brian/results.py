@@ -1,7 +1,7 @@
 """What a simulation returns."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -15,7 +15,7 @@ class SpikeRecord:
     spike_steps: np.ndarray
     spike_neurons: np.ndarray
     membranes: Mapping[int, np.ndarray]  # for each neuron, its potential at the end of every step
-    neurons: Mapping[str, range]  # the numbers of the "inputs", "rectifiers" and "outputs"
+    neurons: Mapping[str, range]  # the numbers of each group's neurons
     steps: int
 
     def train(self, neuron: int) -> np.ndarray:
@@ -24,25 +24,56 @@ class SpikeRecord:
 
 
 @dataclass(frozen=True)
+class Activity:
+    """What Brian2 gave, with a row for each sample."""
+
+    outputs: np.ndarray  # their spike counts or, in time coding, the steps of their spikes
+    potential: np.ndarray
+    durations: np.ndarray
+    spikes: np.ndarray
+    synaptic_events: np.ndarray
+    recordings: tuple[SpikeRecord, ...]
+
+    def shaped(self, outputs: np.ndarray, silent: int) -> "Activity":
+        """In the shape of the numbers `outputs`. Where they are -1 there is no neuron, and the result is `silent`."""
+        found, potential = (flat.reshape(-1, *outputs.shape) for flat in (self.outputs, self.potential))
+        return replace(
+            self, outputs=np.where(outputs >= 0, found, silent), potential=np.where(outputs >= 0, potential, 0)
+        )
+
+
+@dataclass(frozen=True)
 class Simulation:
     """A circuit's outputs for a batch. The first four arrays are (batch, *output shape)."""
 
     spike_counts: np.ndarray
-    rate: np.ndarray  # spikes a step, or Hz if the input was
+    rate: np.ndarray  # spikes a step, or Hz if the input was; in time coding, the rate that would carry `value`
     value: np.ndarray  # the rate with the circuit's scaling undone
     expected: np.ndarray  # the twin's value; for changing input, its mean over time
-    steps: int
+    steps: int  # of the longest run
     seed: int
     spikes: np.ndarray  # (batch,) spikes of all neurons
     synaptic_events: np.ndarray  # (batch,)
     recordings: tuple[SpikeRecord, ...]  # one for each sample, if anything was recorded
-    potential: np.ndarray  # as `spike_counts`: each output's input less its gamma, summed over time
+    # As `spike_counts`: each output's input less its gamma, summed over time. In time coding, how much of its step
+    # was left when it fired.
+    potential: np.ndarray
+    durations: np.ndarray  # (batch,) the steps of each sample's run
+    spike_steps: np.ndarray | None = None  # in time coding, when each output fired; -1 if it did not
+    resolution: float | None = None  # in time coding, the steps for a difference of 1
+
+    @property
+    def evidence(self) -> np.ndarray:
+        """What ranks the outputs: their spike counts or, in time coding, the steps left after their spikes."""
+        if self.spike_steps is None:
+            return self.spike_counts
+        return np.where(self.spike_steps < 0, 0, self.steps - self.spike_steps)
 
     @property
     def error(self) -> np.ndarray:
         """The distance to the twin."""
         # Where both are the logarithm of 0, their difference would be NaN.
-        return np.subtract(self.value, self.expected, out=0 * self.rate, where=self.value != self.expected)
+        return np.subtract(self.value, self.expected, out=np.zeros_like(self.value), where=self.value != self.expected)
 
 
 @dataclass(frozen=True)
@@ -55,8 +86,18 @@ class Classification:
 
     @property
     def spike_counts(self) -> np.ndarray:
-        """(samples, classes) spikes of the output neurons. The highest count is the prediction."""
+        """(samples, classes) spikes of the output neurons. In rate coding, the highest count is the prediction."""
         return self.simulation.spike_counts
+
+    @property
+    def steps(self) -> np.ndarray:
+        """How long each sample ran."""
+        return self.simulation.durations
+
+    @property
+    def synaptic_events(self) -> np.ndarray:
+        """For each sample, every spike times the synapses that it was sent on."""
+        return self.simulation.synaptic_events
 
     @property
     def agreement(self) -> float:
@@ -65,5 +106,14 @@ class Classification:
 
     @property
     def ties(self) -> int:
-        """How many samples have two classes at the highest count, so that potentials or lots decided."""
-        return count_ties(self.spike_counts)
+        """How many samples have two classes level in spikes, so that potentials or lots decided."""
+        return count_ties(self.simulation.evidence)
+
+
+@dataclass(frozen=True)
+class Regression:
+    """A regressor's answers from spikes, in the units of its targets."""
+
+    predictions: np.ndarray
+    expected: np.ndarray  # the twin's predictions
+    simulation: Simulation

@@ -1,31 +1,23 @@
-"""Run a wired circuit over a batch of samples."""
+"""Run a rate-coded circuit over a batch of samples."""
 
-from collections.abc import Iterable, Mapping
+import itertools
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from ifmp_brian.brian.builder import CircuitForm, model_of, parameters, stimulus_values, traced
 from ifmp_brian.brian.fused import MOST_NEURONS, fused_model, fused_values
-from ifmp_brian.brian.results import SpikeRecord
+from ifmp_brian.brian.results import Activity, SpikeRecord
 from ifmp_brian.brian.stimulus import Stimulus
+from ifmp_brian.description.duration import Stop
 from ifmp_brian.description.limits import check_size
 from ifmp_brian.description.wiring import Wiring
 from ifmp_brian.host.progress import progress_bar
 from ifmp_brian.runner import Alter, Model, Trial, run_trials, spike_steps, trial_seed
-
-
-@dataclass(frozen=True)
-class Counts:
-    """Spikes counted in Brian2, with a row for each sample."""
-
-    outputs: np.ndarray
-    spikes: np.ndarray
-    synaptic_events: np.ndarray
-    recordings: tuple[SpikeRecord, ...]
-    potential: np.ndarray
 
 
 def form_for(
@@ -49,7 +41,7 @@ def plain_model(
 def count_spikes(
     wiring: Wiring,
     stimulus: Stimulus,
-    steps: int,
+    steps: np.ndarray | Stop,
     outputs: np.ndarray,
     backend: str,
     *,
@@ -58,11 +50,18 @@ def count_spikes(
     floor: float | None,
     dt: float,
     alter: Alter | None,
-) -> Counts:
-    """Simulate every sample from rest, and keep the counts of the output neurons numbered in `outputs`."""
+) -> Activity:
+    """Simulate every sample from rest, and keep the counts of the output neurons numbered in `outputs`.
+
+    `steps` is a rule for stopping, or each sample's duration. Those may differ only if something is recorded.
+    """
     batch, neurons = len(stimulus.rates), sum(wiring.sizes.values())
-    recorded = batch * int(steps) * (neurons * bool(record) + len(membranes))
-    check_size(recorded, "recorded neuron steps", "use fewer samples or steps")
+    recorded = neurons * bool(record) + len(membranes)
+    if recorded:
+        if isinstance(steps, Stop):  # the same spikes come again, and the recording's size is then known beforehand
+            options: dict[str, Any] = {"record": False, "membranes": (), "floor": floor, "dt": dt, "alter": alter}
+            steps = count_spikes(wiring, stimulus, steps, outputs, backend, **options).durations
+        check_size(recorded * int(steps.sum()), "recorded neuron steps", "use fewer samples or steps")
     # The runtime back end is always the plain network, against which the others are tested.
     fuse = neurons <= MOST_NEURONS and not (recorded or alter or stimulus.changing or floor or backend == "runtime")
     copies = 1 if recorded or alter else _copies(backend, wiring, stimulus, fuse)
@@ -78,25 +77,65 @@ def count_spikes(
         values = map(fused_values, values)
     else:
         model, shared = plain_model(wiring, form, floor, alter)
-    count_names = [name for name in model.outputs if "count" in name]
-    carriers, potential = np.maximum(outputs - wiring.neurons["outputs"].start, 0), np.zeros((batch, len(outputs)))
-    pooled, first_rectifier = wiring.pooled[carriers], wiring.neurons["rectifiers"].start
-    fan_out = np.concatenate([wiring.fan_out(group) for group in wiring.sizes])
-    found, recordings = np.zeros((batch, len(outputs) + 2), np.int64), []
-    trials = (Trial(steps, each, trial_seed(stimulus.seed, start)) for start, each in zip(starts, values, strict=True))
-    results = run_trials(model, shared, trials, backend)
+    tally, recordings = _Tally(wiring, model, outputs.ravel(), batch, copies), []
+
+    def trial(start: int, given: dict[str, np.ndarray]) -> Trial:
+        seed = trial_seed(stimulus.seed, start)
+        if isinstance(steps, Stop):
+            return Trial(int(steps.checks[0]), given, seed, partial(tally.check, start, steps, itertools.count()))
+        return Trial(int(steps[start]), given, seed)
+
+    results = run_trials(model, shared, map(trial, starts, values), backend)
     with closing(results), progress_bar("Simulating", batch, "sample") as bar:
         for start, result in zip(starts, results, strict=True):
-            rows = found[start : start + copies]
-            counts = np.concatenate([result[name] for name in count_names])
-            counts = counts.reshape(neurons, copies)[:, : len(rows)]
-            rows[:] = np.vstack([counts[outputs], counts.sum(axis=0), fan_out @ counts]).T
-            potential[start : start + copies] = (pooled @ counts[first_rectifier:][: pooled.shape[1]]).T
+            if not isinstance(steps, Stop):
+                tally.keep(slice(start, start + copies), tally.counts(start, result), steps[start])
             if recorded:
-                recordings.append(_recording(wiring, form, result, steps))
-            bar.update(len(rows))
-    potential -= steps * wiring.gamma[carriers]
-    return Counts(found[:, :-2], found[:, -2], found[:, -1], tuple(recordings), potential)
+                recordings.append(_recording(wiring, form, result, int(tally.durations[start])))
+            bar.update(min(copies, batch - start))
+    return Activity(
+        tally.found, tally.potential, tally.durations, tally.spikes, tally.events, tuple(recordings)
+    ).shaped(outputs, 0)
+
+
+class _Tally:
+    """What is kept of each sample's counts, as they are when its run ends."""
+
+    def __init__(self, wiring: Wiring, model: Model, outputs: np.ndarray, batch: int, copies: int) -> None:
+        self.names, self.outputs, self.copies = [name for name in model.outputs if "count" in name], outputs, copies
+        carriers, self.fan_outs = np.maximum(outputs - wiring.neurons["outputs"].start, 0), wiring.fan_outs
+        self.pooled, self.gamma, self.rectifiers = (
+            wiring.pooled[carriers],
+            wiring.gamma[carriers],
+            wiring.neurons["rectifiers"],
+        )
+        self.found, self.potential = np.zeros((batch, len(outputs)), np.int64), np.zeros((batch, len(outputs)))
+        self.durations, self.spikes, self.events = np.zeros((3, batch), np.int64)
+
+    def counts(self, start: int, result: Mapping[str, np.ndarray]) -> np.ndarray:
+        """(neurons, samples), of the trial whose first sample is `start`."""
+        return np.concatenate([result[name] for name in self.names]).reshape(-1, self.copies)[
+            :, : len(self.found) - start
+        ]
+
+    def keep(self, samples: slice | np.ndarray, counts: np.ndarray, steps: int) -> None:
+        self.found[samples], self.durations[samples] = counts[self.outputs].T, steps
+        self.spikes[samples], self.events[samples] = counts.sum(axis=0), self.fan_outs @ counts
+        self.potential[samples] = (
+            self.pooled @ counts[self.rectifiers.start : self.rectifiers.stop]
+        ).T - steps * self.gamma
+
+    def check(self, start: int, stop: Stop, checks: Iterator[int], result: Mapping[str, np.ndarray]) -> int:
+        """Keep the samples of a trial that are decided now. Returns the steps to the next check, if any is not."""
+        check, counts, running = (
+            next(checks),
+            self.counts(start, result),
+            self.durations[start : start + self.copies] == 0,
+        )
+        ending = running & stop.reached(check, counts[self.outputs].T * (self.outputs >= 0))
+        if ending.any():
+            self.keep(start + np.flatnonzero(ending), counts[:, ending], stop.checks[check])
+        return 0 if (ending == running).all() else int(stop.checks[check + 1] - stop.checks[check])
 
 
 def _copies(backend: str, wiring: Wiring, stimulus: Stimulus, fused: bool) -> int:

@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from ifmp_brian.validation import check_count, first_index, real_array
 
-CODINGS = ("poisson", "regular")
+CODINGS = ("poisson", "regular", "time")
 
 
 @dataclass(frozen=True, eq=False)

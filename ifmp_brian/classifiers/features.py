@@ -65,6 +65,17 @@ def fit_scale(features: np.ndarray, targets: np.ndarray) -> FeatureScale:
     return FeatureScale(low, np.where(high > low, high - low, np.inf), bends)
 
 
+def fit_image_scale(images: np.ndarray) -> tuple[FeatureScale, np.ndarray]:
+    """For (samples, channels, pixels): a straight scale for each channel, given for each pixel; and `fit_limits`."""
+    lows, highs = images.min(axis=2).astype(np.float64), images.max(axis=2).astype(np.float64)
+    low, high = _usual_range(lows)[0], _usual_range(highs)[1]
+    scale = low, np.where(high > low, high - low, np.inf), np.tile([0.0, 1.0], (len(low), 2, 1))
+    limits = fit_limits(np.vstack([lows, highs]))
+    return FeatureScale(*(np.repeat(part, images.shape[2], axis=0) for part in scale)), np.repeat(
+        limits, images.shape[2], axis=2
+    )
+
+
 def _usual_range(features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     bulk = np.clip(features, *np.quantile(features, [0.01, 0.99], axis=0, method="nearest"))
     centre, reach = bulk.mean(axis=0), np.where(np.ptp(bulk, axis=0) > 0, 6 * bulk.std(axis=0), np.inf)

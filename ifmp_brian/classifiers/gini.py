@@ -7,10 +7,11 @@ from numpy.typing import ArrayLike
 from scipy.optimize import minimize
 from scipy.special import log_softmax
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ifmp_brian.circuit import Circuit
 from ifmp_brian.classifiers.classifier import SpikingClassifier
+from ifmp_brian.classifiers.estimator import check_circuit_choices, constants
 from ifmp_brian.classifiers.gini_solver import solve_gini
 from ifmp_brian.description.signals import Signal, concatenate, inputs
 from ifmp_brian.description.topology import margin
@@ -19,6 +20,7 @@ from ifmp_brian.validation import check_given, check_number
 MAX_SAMPLES = 10_000
 _GAMMAS = (0.1, 0.25, 0.5, 1.0, 2.0, 4.0, 8.0)
 _SHARPEST = 50.0  # the inverse of the smallest gap between outputs that spike counts tell apart
+_RESOLUTION = 1_024  # the outputs differ by far less than their range
 
 
 class GiniSVC(SpikingClassifier):
@@ -39,7 +41,7 @@ class GiniSVC(SpikingClassifier):
     steps : how long `simulate` runs by default.
     """
 
-    log_floor = 0.1
+    logarithmic, log_floor = True, 0.1
     learned = ("support_", "support_vectors_", "dual_coef_", "intercept_", "gamma_", "offset_", "n_iter_")
 
     def __init__(
@@ -65,7 +67,10 @@ class GiniSVC(SpikingClassifier):
         check_number("C", self.C)
         check_number("entropy", self.entropy)
         check_given(check_number, gamma=self.gamma)
-        values, targets = self._begin_fit(X, y)
+        check_circuit_choices(self.topology, self.weights, self.steps)
+        features, labels = validate_data(self, X, y, dtype=np.float64)
+        targets = self._fit_classes(labels)
+        values = self._fit_features(features, targets)
         if len(values) > MAX_SAMPLES:
             raise ValueError(f"{len(values):,} samples are over GiniSVC's limit of {MAX_SAMPLES:,}: use MarginSVC")
         points = np.exp(values)
@@ -76,7 +81,7 @@ class GiniSVC(SpikingClassifier):
 
         fits = []
         for gamma in _GAMMAS if self.gamma is None else [float(self.gamma)]:
-            fits.append((*_fit_offsets(Circuit(self._outputs(gamma)).expected(values), targets), gamma))
+            fits.append((*_fit_offsets(Circuit(self._signal(gamma)).expected(values), targets), gamma))
         _, self.offset_, self.gamma_ = min(fits, key=lambda fit: fit[0])
         return self
 
@@ -85,6 +90,9 @@ class GiniSVC(SpikingClassifier):
         tags.classifier_tags.poor_score = True  # the mapping, not the SVM, loses accuracy
         return tags
 
+    def input_ends(self) -> np.ndarray:
+        return np.outer([self.log_floor, 1.0], np.ones(self.n_features_in_))
+
     def predict_kernel(self, X: ArrayLike) -> np.ndarray:
         """The SVM's own predictions, in ordinary arithmetic: what the circuit tries to match."""
         kernel = _quadratic_kernel(np.exp(self.encode(X)), self.support_vectors_)
@@ -92,20 +100,20 @@ class GiniSVC(SpikingClassifier):
 
     def circuit(self) -> Circuit:
         check_is_fitted(self)
-        return Circuit(self._outputs(self.gamma_) + self.offset_)
+        return Circuit(self._signal(self.gamma_) + self.offset_, resolution=_RESOLUTION)
 
-    def _outputs(self, gamma: float) -> Signal:
+    def _signal(self, gamma: float) -> Signal:
         def layer(terms: Signal) -> Signal:
             return margin(terms, gamma, self.topology, compensate=self.compensate)
 
         features = self.n_features_in_
         log_x = inputs(features, np.log(self.log_floor), 0.0)
         # Adding gamma turns margin propagation into its estimate of a sum, here of the kernel's mean.
-        kernels = layer(log_x + self._constants(np.log(self.support_vectors_))) + gamma - np.log(features)
+        kernels = layer(log_x + constants(np.log(self.support_vectors_), self.weights)) + gamma - np.log(features)
         coefficients = np.vstack([self.dual_coef_, self.intercept_]).T
         with np.errstate(divide="ignore"):
             log_weights = np.log(coefficients - coefficients.min(axis=0))
-        return layer(concatenate([2 * kernels, [0.0]]) + self._constants(log_weights))
+        return layer(concatenate([2 * kernels, [0.0]]) + constants(log_weights, self.weights))
 
 
 def _quadratic_kernel(a: np.ndarray, b: np.ndarray) -> np.ndarray:

@@ -15,7 +15,8 @@ import numpy as np
 from numba import njit
 from sklearn.exceptions import ConvergenceWarning
 
-from ifmp_brian.description.propagation import settle
+from ifmp_brian.description.propagation import EXACT, settle
+from ifmp_brian.host.lanes import LANES
 
 _MAX_SWEEPS = 100_000
 _SWEEPS_AT_ONCE = 20
@@ -65,18 +66,18 @@ def _sweep(
 ) -> float:
     """Update `coefficients` and `scores` (Qλ, transposed). Returns the last sweep's largest change in a score."""
     classes = len(bias)
-    levels, work, moved = np.empty((classes, 1)), np.empty((4, 1)), 0.0
+    levels, work, moved = np.zeros((classes + LANES, 1)), np.empty((3, LANES)), 0.0
     for order in orders:
         moved = 0.0
         for n in order:
             row, water = kernel[n], kernel[n, n] * C + 2 * entropy
             for c in range(classes):
                 levels[c, 0] = scores[c, n] + bias[c] + row[n] * (C * (c == targets[n]) - coefficients[n, c])
-            settle(levels, water, work)
+            settle(levels, classes, water, EXACT, work, 0)
             for c in range(classes):
                 above = levels[c, 0] - work[0, 0]
                 # A lone class has probability 1 exactly; rounding would make its sample a support vector.
-                probability = 0.0 if above <= 0 else 1.0 if work[1, 0] == 1 else above / water
+                probability = 0.0 if above <= 0 else 1.0 if work[2, 0] == 1 else above / water
                 change = C * ((c == targets[n]) - probability) - coefficients[n, c]
                 if change != 0:
                     coefficients[n, c] = C * ((c == targets[n]) - probability)

@@ -2,34 +2,26 @@
 
 import math
 import warnings
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import softmax
 from sklearn.utils import check_array, check_random_state, compute_class_weight
-from sklearn.utils.validation import check_is_fitted
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ifmp_brian.circuit import Circuit
 from ifmp_brian.classifiers.classifier import SpikingClassifier
-from ifmp_brian.classifiers.layers import cascade_pairs
-from ifmp_brian.classifiers.training import BATCH, Layer, class_scores, descend, initial_weights
-from ifmp_brian.description.signals import concatenate, inputs
-from ifmp_brian.description.topology import margin
-from ifmp_brian.host.cores import core_count
-from ifmp_brian.validation import check_count, check_given, check_number
+from ifmp_brian.classifiers.templates import TemplateMachine, weighed
+from ifmp_brian.classifiers.training import Lesson
+from ifmp_brian.validation import check_number
 
-MAX_WEIGHTS = 5_000_000
-_WEIGHT_UPDATES = 120_000_000  # a few seconds of training
 _CONVERSION_SAMPLES = 20_000
-_TERMS_FOR_A_THREAD = 1_000_000
-# A cascade's stage averages inputs that are within gamma, and else passes on the larger. With much less than this, a
-# unit follows one feature and learns its samples by heart. With twice this, a deep tree averages u with -u.
-_STAGE_GAMMA = 0.3
+_STEPS_FOR_A_TEMPERATURE = 8
 
 
-class MarginSVC(SpikingClassifier):
+class MarginSVC(SpikingClassifier, TemplateMachine):
     """A support vector machine's circuit, whose templates are learned through the circuit itself.
 
     With features u scaled to 0–1, the two layers compute
@@ -40,18 +32,18 @@ class MarginSVC(SpikingClassifier):
 
     Parameters
     ----------
-    n_templates : by default 16 for each class within 64 to 128; 128 from 2,000 samples; at least 4 for each class.
+    n_templates : by default under half as many as `SVC(C=10)` needs vectors, within 8 to 1,024; 2 or more a class.
     topology : "parallel", "cascade", "tree" or "chain", as in `margin`.
     gamma, output_gamma : of the two layers; by default set from their fan-ins and the features' spread.
-    noise : the jitter of inputs in training, in standard deviations of a typical feature.
+    noise : the jitter of inputs in training, as a share of their variation within a class.
     max_iter : updates with 32 samples each; by default 150 passes over the data, within 2,000 to 30,000
         updates and fewer for large circuits, but at least 5 passes.
     class_weight : None, "balanced", or a weight for each label.
     weights : "currents" for bias currents, or "spikes" for the paper's weight trains.
-    steps : how long `simulate` runs by default.
+    steps : how long `simulate` runs; by default until each sample is decided.
     """
 
-    learned = ("templates_", "coef_", "intercept_", "gamma_", "output_gamma_", "temperature_", "n_iter_")
+    start_error = 3  # its outputs are built alike, and start alike
 
     def __init__(
         self,
@@ -78,51 +70,20 @@ class MarginSVC(SpikingClassifier):
         self.steps = steps
         self.random_state = random_state
 
-    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
-        check_given(check_number, gamma=self.gamma, output_gamma=self.output_gamma)
-        check_given(check_count, n_templates=self.n_templates, max_iter=self.max_iter)
-        check_number("noise", self.noise, zero=True)
-        values, targets = self._begin_fit(X, y)
-        (samples, features), classes = values.shape, len(self.classes_)
-        templates = self.n_templates or max(64 if samples < 2_000 else 128, min(16 * classes, 128), 4 * classes)
-        if (weights := templates * (2 * features + classes)) > MAX_WEIGHTS:
-            raise ValueError(
-                f"{templates:,} templates for {features:,} features and {classes:,} classes need {weights:,} "
-                f"weights, over the limit of {MAX_WEIGHTS:,}: use fewer templates or features"
-            )
-        class_weights = compute_class_weight(self.class_weight, classes=self.classes_, y=self.classes_[targets])
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """A sample with the weight 3 counts as three copies of it."""
+        self._check_parameters()
+        features, labels = validate_data(self, X, y, dtype=np.float64)
+        check_classification_targets(labels)
+        features, labels, weights = weighed(features, labels, sample_weight)
+        targets = self._fit_classes(labels)
+        if self.class_weight == "balanced":
+            class_weights = weights.sum() / np.bincount(targets, weights)
+        else:
+            class_weights = compute_class_weight(self.class_weight, classes=self.classes_, y=labels)
         for weight in class_weights:
             check_number("each class weight", weight)
-
-        # A unit whose terms are all active adds u to -u and sees nothing, so gamma follows the data's spread.
-        deviation = np.abs(values - values.mean(axis=0)).mean() or 1.0
-        parallel = self.topology == "parallel"
-        self.gamma_ = float(self.gamma or (0.35 * features * deviation if parallel else _STAGE_GAMMA))
-        self.output_gamma_ = float(self.output_gamma or (templates / 16 if parallel else _STAGE_GAMMA))
-        affordable = min(150 * samples // BATCH, _WEIGHT_UPDATES // weights, 30_000)
-        self.n_iter_ = self.max_iter or max(2_000, affordable, 5 * samples // BATCH)
-        # An output moves at most twice as far as the inputs, so the temperature sets the width of the margin.
-        spread = math.sqrt(values.var(axis=0).mean()) or 1.0
-        self.temperature_ = spread / (4.8 * features**0.4)
-
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        first, second = self._layers(*initial_weights(values, targets, templates, rng))
-        descend(
-            values,
-            targets,
-            class_weights,
-            first,
-            second,
-            self.temperature_,
-            self.noise * spread,
-            self.n_iter_,
-            rng,
-        )
-        self.templates_ = first.weights.astype(np.float64)
-        self.coef_, self.intercept_ = (
-            second.weights[:, :-1].astype(np.float64),
-            second.weights[:, -1].astype(np.float64),
-        )
+        self._train(Lesson(self._fit_features(features, targets), targets, targets, weights, class_weights))
         return self
 
     @classmethod
@@ -141,7 +102,7 @@ class MarginSVC(SpikingClassifier):
         if not known:
             raise ValueError(f"a {type(svc).__name__} shows no support vectors, so from_svc needs the samples X")
         anchors = np.vstack(known)
-        model = cls(**{"noise": 0.02, **parameters})
+        model = cls(**{"n_templates": max(128, 2 * len(svc.classes_)), "noise": 0.02, **parameters})
         rng = check_random_state(model.random_state)
         start, end = anchors[rng.randint(len(anchors), size=(2, _CONVERSION_SAMPLES))]
         points = start + rng.beta(1, 3, (len(start), 1)) * (end - start)
@@ -156,33 +117,11 @@ class MarginSVC(SpikingClassifier):
 
     def predict_proba(self, X: ArrayLike) -> np.ndarray:
         """The softmax of the twin's outputs, which training fitted to the labels."""
-        return softmax(self._scores(self.encode(X)) / self.temperature_, axis=1)
+        return softmax(self._outputs(self.encode(X)) / self.temperature_, axis=1)
 
     def circuit(self) -> Circuit:
-        check_is_fitted(self)
-        u = inputs(self.n_features_in_)
-        distances = margin(concatenate([u, -u]) + self._constants(self.templates_), self.gamma_, self.topology)
-        terms = concatenate([-2 * distances, [0.0]]) + self._constants(self._output_weights())
-        return Circuit(margin(terms, self.output_gamma_, self.topology), scaling="neuron")
-
-    def _output_weights(self) -> np.ndarray:
-        return np.column_stack([self.coef_, self.intercept_])
-
-    def _layers(self, templates: np.ndarray, output_weights: np.ndarray) -> tuple[Layer, Layer]:
-        return (
-            Layer(templates, self.gamma_, cascade_pairs(templates.shape[1], self.topology)),
-            Layer(output_weights, self.output_gamma_, cascade_pairs(output_weights.shape[1], self.topology)),
+        output = self._signal()
+        # Classes lie a few temperatures apart, which is far less than the outputs' range.
+        return Circuit(
+            output, "neuron", resolution=2 ** math.ceil(math.log2(_STEPS_FOR_A_TEMPERATURE / self.temperature_))
         )
-
-    def _scores(self, values: np.ndarray) -> np.ndarray:
-        layers, no_shares = self._layers(self.templates_, self._output_weights()), (np.empty((0, 0, 0)),) * 2
-
-        def scores(share: np.ndarray) -> np.ndarray:
-            batches = (np.ascontiguousarray(share[start : start + BATCH]) for start in range(0, len(share), BATCH))
-            return np.hstack([class_scores(batch, *layers, no_shares) for batch in batches]).T
-
-        threads = min(len(values) * self.templates_.size // _TERMS_FOR_A_THREAD, len(values), core_count())
-        if threads < 2:
-            return scores(values)
-        with ThreadPoolExecutor(threads) as pool:
-            return np.vstack(list(pool.map(scores, np.array_split(values, threads))))

@@ -1,58 +1,84 @@
-"""Train MarginSVC's two layers by gradient descent through exact margin propagation."""
+"""Train the two layers of a `TemplateMachine` by gradient descent through exact margin propagation."""
 
-from typing import NamedTuple
+import math
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numba import njit
 
-from ifmp_brian.classifiers.layers import forward, input_gradient, weight_gradient
+from ifmp_brian.description.layers import Layer, backward, forward, to_blocks
+from ifmp_brian.host.lanes import LANES
 from ifmp_brian.host.progress import progress_bar
 
-BATCH = 32
-_LEARNING_RATE = 0.015
+BATCH = 2 * LANES
+TARGET_UNIT = 4.0  # temperatures, for a standard deviation of a regressor's target
 _UPDATES_AT_ONCE = 50
+# These are in standard deviations of a typical feature.
+_LEARNING_RATE, _FIRST_SCATTER, _FIRST_VOTE = 0.04, 0.2, 2.0
 
 
-class Layer(NamedTuple):
-    weights: np.ndarray  # (units, fan-in)
-    gamma: float
-    pairs: np.ndarray  # the cascade's stages; none for parallel units
+@dataclass(frozen=True)
+class Lesson:
+    """The training samples."""
+
+    values: np.ndarray  # (samples, features), in 0–1
+    targets: np.ndarray  # class numbers, or a regressor's standardised targets
+    groups: np.ndarray  # class numbers, or the numbers of ranges of the targets
+    sample_weights: np.ndarray
+    group_weights: np.ndarray
+
+    @property
+    def classifying(self) -> bool:
+        return self.targets.dtype.kind != "f"
+
+    @property
+    def outputs(self) -> int:
+        return len(self.group_weights) if self.classifying else 2
+
+    @cached_property
+    def spread(self) -> float:
+        """A typical feature's standard deviation."""
+        return math.sqrt(self.values.var(axis=0).mean()) or 1.0
 
 
 @njit(cache=True, nogil=True)
-def class_scores(values: np.ndarray, first: Layer, second: Layer, shares: tuple[np.ndarray, ...]) -> np.ndarray:
-    """The (classes, batch) outputs for (batch, features) values. `shares` is as in `forward`, for each layer."""
-    batch, features = values.shape
-    signed = np.empty((2 * features, batch), values.dtype)
-    signed[:features] = values.T
-    signed[features:] = -signed[:features]
-    distances = forward(signed, first.weights, first.gamma, first.pairs, shares[0])
-    hidden = np.zeros((len(distances) + 1, batch), values.dtype)
-    for t in range(len(distances)):
-        for b in range(batch):
-            hidden[t, b] = -2 * distances[t, b]
-    return forward(hidden, second.weights, second.gamma, second.pairs, shares[1])
+def both_layers(signed: np.ndarray, first: Layer, second: Layer) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For blocks of (u, -u): what `forward` finds in the first layer, the second's input, and what it finds there."""
+    distances = forward(signed, first)
+    hidden = np.zeros((len(signed), len(first.weights) + 1, LANES), signed.dtype)
+    for block in range(len(signed)):
+        for t in range(len(first.weights)):
+            for b in range(LANES):
+                hidden[block, t, b] = -2 * distances[block, t, 0, b]
+    return distances, hidden, forward(hidden, second)
+
+
+def signed_blocks(values: np.ndarray) -> np.ndarray:
+    return to_blocks(np.hstack([values, -values]))
 
 
 def initial_weights(
-    values: np.ndarray, targets: np.ndarray, templates: int, rng: np.random.Generator
+    lesson: Lesson, templates: int, ranks: np.ndarray, temperature: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each template starts at a sample, classes in turn, and starts out speaking for that sample's class."""
-    classes = targets.max() + 1
-    owners, centres = np.arange(templates) % classes, np.empty((templates, values.shape[1]))
-    for c in range(classes):
-        centres[owners == c] = values[np.resize(rng.permutation(np.flatnonzero(targets == c)), np.sum(owners == c))]
-    first = np.hstack([-centres, centres]) + rng.normal(0, 0.05, (templates, 2 * values.shape[1]))
-    second = np.where(np.append(owners, -1) == np.arange(classes)[:, None], 0.0, -0.1)
-    # Unequal weights leave some terms inactive. With all active, the classes would differ by constants for ever.
-    second += rng.normal(0, 0.05, second.shape)
+    """Each template starts at a sample, groups in turn and low `ranks` first, and speaks for that sample's target."""
+    count = len(lesson.group_weights)
+    owners, chosen = np.arange(templates) % count, np.empty(templates, np.int64)
+    for group in range(min(count, templates)):
+        members = np.flatnonzero(lesson.groups == group)
+        chosen[owners == group] = np.resize(members[np.argsort(ranks[members])], np.sum(owners == group))
+    first = np.hstack([-lesson.values[chosen], lesson.values[chosen]])
+    if lesson.classifying:
+        second = np.where(np.append(owners, -1) == np.arange(count)[:, None], 0.0, -_FIRST_VOTE * lesson.spread)
+    else:
+        second = np.outer([-0.5, 0.5], np.append(lesson.targets[chosen], 0)) * TARGET_UNIT * temperature
+    # Unequal weights leave some terms inactive. With all active, the outputs would differ by constants for ever.
+    first, second = (w + rng.normal(0, _FIRST_SCATTER * lesson.spread, w.shape) for w in (first, second))
     return first.astype(np.float32), second.astype(np.float32)
 
 
 def descend(
-    values: np.ndarray,
-    targets: np.ndarray,
-    class_weights: np.ndarray,
+    lesson: Lesson,
     first: Layer,
     second: Layer,
     temperature: float,
@@ -60,82 +86,83 @@ def descend(
     updates: int,
     rng: np.random.Generator,
 ) -> None:
-    """Minimise cross-entropy with Adam and cosine decay, changing both layers' weights in place.
+    """Minimise cross-entropy or squared error with Adam and cosine decay, changing both layers' weights in place.
 
-    Inputs are jittered by `noise`, so the circuit learns to keep its distance from the decision boundary.
+    Inputs are jittered by `noise`, so the circuit learns to keep its distance from the decision boundary. Most of the
+    jitter follows how samples vary within their groups, and so spares the narrow directions that tell groups apart.
     """
-    values = values.astype(np.float32)
-    signed = np.ascontiguousarray(np.hstack([values, -values])[rng.permutation(len(values))[:256]].T)
-    resting = forward(signed, first.weights, first.gamma, first.pairs, np.empty((0, 0, 0), np.float32))
-    first.weights[:] -= resting.mean(axis=1, keepdims=True)
+    values, groups, samples = lesson.values.astype(np.float32), lesson.groups, len(lesson.values)
+    noise *= (1_000 / max(samples, 200)) ** 0.25  # more samples leave smaller gaps to fill
+    resting = forward(signed_blocks(values[np.resize(rng.permutation(samples), 256)]), first)
+    first.weights[:] -= resting[:, :, 0].mean(axis=(0, 2))[:, None]
+    means = np.zeros((len(lesson.group_weights), values.shape[1]))
+    np.add.at(means, groups, lesson.values)
+    variations = (values - (means / np.bincount(groups)[:, None])[groups]).astype(np.float32)
 
-    # Rare classes are drawn more often and weighted down to match, so that most batches show them.
-    counts = np.bincount(targets)
-    repeats = np.round(np.sqrt(counts.max() / counts)).astype(np.int64)
-    pool = np.repeat(np.arange(len(targets)), repeats[targets])
-    pull = class_weights / repeats
-    pull = (pull / pull[targets[pool]].mean()).astype(np.float32)
+    # Rare groups are drawn more often and weighted down to match, so that most batches show them.
+    masses = np.bincount(groups, lesson.sample_weights)
+    repeats = np.sqrt(masses.max() / masses)
+    chances = np.cumsum(lesson.sample_weights * repeats[groups])
+    pulls = lesson.group_weights / repeats
+    pulls = (pulls / np.average(pulls, weights=masses * repeats)).astype(np.float32)
 
-    shares = tuple(np.empty((*layer.weights.shape, BATCH), np.float32) for layer in (first, second))
-    moments = tuple(np.zeros((3, *layer.weights.shape), np.float32) for layer in (first, second))
-    queue = pool[:0]
+    moments = tuple(np.zeros((2, layer.weights.size), np.float32) for layer in (first, second))
+    queue, targets, at_once = groups[:0], lesson.targets.astype(np.float32), max(samples, _UPDATES_AT_ONCE * BATCH)
     with progress_bar("Training", updates, "update") as bar:
         for start in range(0, updates, _UPDATES_AT_ONCE):
             done = np.arange(start, min(start + _UPDATES_AT_ONCE, updates))
-            rates = _LEARNING_RATE * (1 + np.cos(np.pi * done / updates)) / 2
+            rates = _LEARNING_RATE * lesson.spread * (1 + np.cos(np.pi * done / updates)) / 2
             rates *= np.sqrt(1 - 0.99 ** (done + 1)) / (1 - 0.9 ** (done + 1))
-            if (missing := len(done) * BATCH - len(queue)) > 0:
-                passes = np.tile(pool, (-(-missing // len(pool)), 1))
-                queue = np.append(queue, rng.permuted(passes, axis=1))
-            drawn, queue = queue[: len(done) * BATCH].reshape(-1, BATCH), queue[len(done) * BATCH :]
-            batches = values[drawn] + np.float32(noise) * rng.standard_normal(
-                (*drawn.shape, values.shape[1]), np.float32
-            )
-            _update(
-                np.clip(batches, 0, 1),
-                targets[drawn],
-                pull,
-                first,
-                second,
-                temperature,
-                rates,
-                shares,
-                moments,
-            )
+            if len(queue) < len(done) * BATCH:  # evenly spaced draws, so that a pass shows each sample its due
+                spaced = (np.arange(at_once) + rng.random()) / at_once * chances[-1]
+                queue = np.append(queue, rng.permutation(np.searchsorted(chances[:-1], spaced)))
+            drawn, queue = queue[: len(done) * BATCH], queue[len(done) * BATCH :]
+            jitter = np.subtract(*variations[rng.integers(samples, size=(2, len(drawn)))]) * np.float32(noise)
+            jitter += np.float32(noise * lesson.spread / 2) * rng.standard_normal(jitter.shape, np.float32)
+            signed = signed_blocks(np.clip(values[drawn] + jitter, 0, 1)).reshape(len(done), BATCH // LANES, -1, LANES)
+            wanted = to_blocks(np.column_stack([targets[drawn], pulls[groups[drawn]]])).reshape(len(done), -1, 2, LANES)
+            _update(signed, wanted, lesson.classifying, first, second, temperature, rates, moments)
             bar.update(len(done))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
 def _update(
     batches: np.ndarray,
-    targets: np.ndarray,
-    pull: np.ndarray,
+    wanted: np.ndarray,
+    classifying: bool,
     first: Layer,
     second: Layer,
     temperature: float,
     rates: np.ndarray,
-    shares: tuple[np.ndarray, ...],
     moments: tuple[np.ndarray, ...],
 ) -> None:
+    """One update for each of `batches`. `wanted` holds each sample's target and its weight, in blocks like theirs."""
     for n in range(len(batches)):
-        error = class_scores(batches[n], first, second, shares)
-        for b in range(error.shape[1]):
-            top, total = error[:, b].max(), 0.0
-            for c in range(len(error)):
-                # Far smaller probabilities would turn into denormal numbers, which are slow.
-                error[c, b] = np.exp(max((error[c, b] - top) / temperature, -30.0))
-                total += error[c, b]
-            for c in range(len(error)):
-                error[c, b] = (error[c, b] / total - (c == targets[n, b])) * pull[targets[n, b]]
-        weight_gradient(shares[1], error, moments[1][0])
-        weight_gradient(shares[0], np.float32(-2) * input_gradient(shares[1], error), moments[0][0])
-        _adam(first.weights.ravel(), moments[0].reshape(3, -1), np.float32(rates[n]))
-        _adam(second.weights.ravel(), moments[1].reshape(3, -1), np.float32(rates[n]))
+        distances, hidden, outputs = both_layers(batches[n], first, second)
+        error = outputs[:, :, 0].copy()
+        for block in range(len(error)):
+            for b in range(LANES):
+                own, target, pull = error[block, :, b], wanted[n, block, 0, b], wanted[n, block, 1, b]
+                if not classifying:
+                    own[1] = ((own[1] - own[0]) / (TARGET_UNIT * temperature) - target) * pull
+                    own[0] = -own[1]
+                    continue
+                top, total = own.max(), 0.0
+                for c in range(len(own)):
+                    # Far smaller probabilities would turn into denormal numbers, which are slow.
+                    own[c] = np.exp(max((own[c] - top) / temperature, -30.0))
+                    total += own[c]
+                for c in range(len(own)):
+                    own[c] = (own[c] / total - (c == target)) * pull
+        by_hidden, by_second = backward(hidden, second, outputs, error)
+        by_first = backward(batches[n], first, distances, np.float32(-2) * by_hidden[:, :-1])[1]
+        _adam(first.weights.ravel(), by_first.ravel(), moments[0], np.float32(rates[n]))
+        _adam(second.weights.ravel(), by_second.ravel(), moments[1], np.float32(rates[n]))
 
 
 @njit(cache=True, nogil=True, error_model="numpy")
-def _adam(weights: np.ndarray, moments: np.ndarray, rate: np.float32) -> None:
-    gradient, mean, square = moments[0], moments[1], moments[2]
+def _adam(weights: np.ndarray, gradient: np.ndarray, moments: np.ndarray, rate: np.float32) -> None:
+    mean, square = moments[0], moments[1]
     tiny = np.float32(1e-15)  # keeps an idle weight's moments from decaying into denormal numbers
     for i in range(len(weights)):
         mean[i] += np.float32(0.1) * (gradient[i] + tiny - mean[i])

@@ -32,9 +32,8 @@ def run_demo(folder: Path, backend: str) -> tuple[Classification, np.ndarray, Pa
     counts, raster = figure.subplots(2, height_ratios=[1, 3])
     neurons = [
         *groups["inputs"],
-        *groups["rectifiers"][::32],
-        *groups["outputs"][:-3:8],
-        *groups["outputs"][-3:],
+        *groups["rectifiers"][::4],
+        *groups["outputs"],
     ]
     plot_raster(raster, shown.simulation.recordings, neurons)
     for c, name in enumerate(model.classes_):

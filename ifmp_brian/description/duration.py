@@ -6,6 +6,7 @@ many, and those of a cascade's stages add up. A run must be long enough for them
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -16,6 +17,21 @@ from ifmp_brian.description.topology import Units
 LEAST_STEPS, MOST_STEPS = 10_000, 20_000_000
 _OF_SLOWEST_UNIT, _OF_SLOWEST_PATH = 1_000, 300  # burst lengths in a run
 _BURSTS_COUNTED = 100
+
+
+@dataclass(frozen=True)
+class Stop:
+    """A run ends at the first of `checks`, in steps, at which one output is `leads` spikes ahead, or at the last."""
+
+    checks: np.ndarray
+    leads: np.ndarray
+
+    def reached(self, check: int, counts: np.ndarray) -> np.ndarray:
+        """For (samples, outputs) counts at that check: which samples' runs end."""
+        if check == len(self.checks) - 1:
+            return np.ones(len(counts), bool)
+        second, first = np.partition(counts, -2, axis=1)[:, -2:].T
+        return first - second >= self.leads[check]
 
 
 def burst_lengths(populations: Sequence[Population], scales: Mapping[Population, Scale]) -> tuple[float, float]:

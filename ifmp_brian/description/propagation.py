@@ -4,9 +4,10 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
 
+from ifmp_brian.host.lanes import LANES, add, divide, exceeds, fill, load, maximum, store, subtract, total, where_above
 from ifmp_brian.validation import check_number, real_array
 
-_COLUMNS = 64
+EXACT = 2**62  # as many sweeps as it takes
 
 
 def margin_propagation(x: ArrayLike, gamma: float) -> np.ndarray:
@@ -24,58 +25,52 @@ def margin_propagation(x: ArrayLike, gamma: float) -> np.ndarray:
 
 @njit(cache=True, nogil=True)
 def _by_rows(rows: np.ndarray, gamma: float) -> np.ndarray:
-    z = np.empty(len(rows))
-    width = max(1, min(_COLUMNS, len(rows)))
-    terms, top, work = np.zeros((rows.shape[1], width)), np.zeros(width), np.empty((4, width))
+    z, size = np.empty(len(rows)), rows.shape[1]
+    # With fewer rows than lanes, the vectors overlap. Their spare lanes are ignored.
+    width = max(1, min(LANES, len(rows)))
+    terms, top, found = np.zeros((size + LANES, width)), np.zeros(width), np.empty((3, LANES))
     for start in range(0, len(rows), width):
         count = min(width, len(rows) - start)
         for b in range(count):
-            row, highest = rows[start + b], -np.inf
-            for value in row:
-                highest = max(highest, value)
+            highest = -np.inf
+            for k in range(size):
+                highest = max(highest, rows[start + b, k])
             top[b] = highest
             # Measuring from the top keeps a small gamma from vanishing beside large values.
-            for k in range(len(row)):
-                terms[k, b] = row[k] - highest if highest > -np.inf else 0.0
-        settle(terms, gamma, work)
+            for k in range(size):
+                terms[k, b] = rows[start + b, k] - highest if highest > -np.inf else 0.0
+        settle(terms, size, gamma, EXACT, found, 0)
         for b in range(count):
-            z[start + b] = top[b] + work[0, b]
+            z[start + b] = top[b] + found[0, b]
     return z
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def settle(terms: np.ndarray, gamma: float, work: np.ndarray) -> None:
-    """Margin propagation down each column of `terms`. Leaves z in `work[0]`, and in `work[1]` the
-    number of terms above it; `work` has four rows.
+@njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
+def settle(terms: np.ndarray, size: int, gamma: float, sweeps: int, found: np.ndarray, at: int) -> None:
+    """Margin propagation down the first `size` rows of `terms`, for `LANES` columns.
 
-    The sum is convex and piecewise linear in z, so Newton's method from below reaches the exact root,
-    in a few sweeps and without a sort.
+    From its flat position `at`, `found` receives three vectors: z, the level from which the last step to z was taken,
+    and the number of terms above that level. The sum is convex and piecewise linear in z, so Newton's method from
+    below reaches the exact root, in a few `sweeps` and without a sort.
     """
-    size, width = terms.shape
-    z, active, excess, before = work[0], work[1], work[2], work[3]
-    zero, one = work.dtype.type(0), work.dtype.type(1)
-    for b in range(width):
-        z[b], excess[b], before[b] = terms[0, b], zero, size + 1
+    real, width = terms.dtype.type, terms.shape[1]
+    zero, one, wanted, active = fill(real(0)), fill(real(1)), fill(real(gamma)), fill(real(size))
+    top, summed = load(terms, 0), zero
     for k in range(size):
-        row = terms[k]
-        for b in range(width):
-            z[b] = row[b] if row[b] > z[b] else z[b]
-            excess[b] += row[b]
-    for b in range(width):
-        z[b] = max(z[b] - gamma, (excess[b] - gamma) / size)
-    moving = 1
-    while moving:
-        for b in range(width):
-            excess[b] = active[b] = zero
+        row = load(terms, k * width)
+        top, summed = maximum(top, row), add(summed, row)
+    level = z = maximum(subtract(top, wanted), divide(subtract(summed, wanted), active))
+    fewest = add(active, one)
+    for _ in range(sweeps):
+        level, excess, active = z, zero, zero
         for k in range(size):
-            row = terms[k]
-            for b in range(width):
-                above = row[b] - z[b]
-                excess[b] += above if above > zero else zero
-                active[b] += one if above > zero else zero
-        moving = 0
-        for b in range(width):
-            active[b] = max(active[b], one)
-            z[b] += (excess[b] - gamma) / active[b]
-            moving += active[b] < before[b]
-            before[b] = min(active[b], before[b])
+            above = subtract(load(terms, k * width), level)
+            excess, active = add(excess, maximum(above, zero)), add(active, where_above(above, zero, one, zero))
+        active = maximum(active, one)
+        z = add(level, divide(subtract(excess, wanted), active))
+        if not total(exceeds(fewest, active)):
+            break
+        fewest = where_above(fewest, active, active, fewest)
+    store(found, at, z)
+    store(found, at + LANES, level)
+    store(found, at + 2 * LANES, active)

@@ -12,7 +12,7 @@ import numpy as np
 
 from ifmp_brian.description.propagation import margin_propagation
 from ifmp_brian.description.signals import Inputs, Population, Signal, WeightTrains
-from ifmp_brian.description.topology import Units
+from ifmp_brian.description.topology import Clipped, Units
 
 SCALINGS = ("shared", "neuron", "none")
 
@@ -58,15 +58,21 @@ def fit_scales(populations: Sequence[Population], output: Signal, scaling: str) 
     if scaling != "none":
         _align_outputs(output, ranges)
     widest = max(span.width.max() for span in ranges.values())
-    scales = {}
+    scales: dict[Population, Scale] = {}
     for population, span in ranges.items():
-        if scaling == "none":
+        if isinstance(population, Clipped):  # it saturates by falling silent, and by firing in every step
+            gain = 1 / span.width
+        elif scaling == "none":
             gain = np.ones(population.size)
         else:
             gain = _RATE_SPAN / (span.width if scaling == "neuron" else np.full(population.size, widest))
         as_given = scaling == "none" and (population in output.taps or not isinstance(population, Units))
         boost = np.ones(population.size)
-        if scaling != "none" and isinstance(population, Units) and not population.inner:
+        if isinstance(population, Clipped):
+            # Its gain can make an arriving spike worth many, which would drive the output into its ceiling.
+            heaviest = gain * sum(abs(weights) @ (1 / scales[p].gain) for p, weights in population.terms.taps.items())
+            boost = 2 ** -np.ceil(np.log2(np.maximum(heaviest, 1)))
+        elif scaling != "none" and isinstance(population, Units) and not population.inner:
             boost = 2 ** np.floor(np.log2(np.maximum(_BRISK_GAMMA / (gain * population.gamma), 1)))
         scales[population] = Scale(gain, np.zeros(population.size) if as_given else 0.5 - gain * span.centre, boost)
     return scales
@@ -106,6 +112,9 @@ def _range(population: Population, known: Mapping[Population, _Range]) -> _Range
         margin_propagation(lowest.T, population.gamma),
         margin_propagation(highest.T, population.gamma),
     )
+    if isinstance(population, Clipped):
+        ends, each = (population.low, population.high), np.ones(population.size)
+        return _Range(np.clip(low, *ends), np.clip(high, *ends), each * np.mean(ends), each * np.ptp(ends))
     busiest_rectifier = np.minimum(highest.max(axis=0) - low, population.gamma)
     widest_term = np.broadcast_to(width, middle.shape).reshape(terms.shape).max(axis=0)
     return _Range(low, high, (low + high) / 2, np.maximum(widest_term, busiest_rectifier))

@@ -2,7 +2,7 @@
 
 import itertools
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -118,6 +118,16 @@ class Signal:
 
     def __rsub__(self, other: ArrayLike) -> "Signal":
         return -self + other
+
+    def carried(self, items: Callable[[Population], np.ndarray], absent: float) -> np.ndarray:
+        """For each value, the item of the one neuron that carries it, or `absent` if none does."""
+        found, taken = np.full(self.constant.size, absent), np.zeros(self.constant.size, bool)
+        for population, weights in self.taps.items():
+            taps = weights.tocoo()
+            if taken[taps.row].any() or (np.diff(taps.row) == 0).any():
+                raise ValueError("signal is not carried by single neurons of this circuit")
+            found[taps.row], taken[taps.row] = items(population)[taps.col], True
+        return found.reshape(self.shape)
 
     def evaluate(self, values: Mapping[Population, np.ndarray], batch: int) -> np.ndarray:
         """This signal, (batch, *shape), from each population's (batch, size) values."""

@@ -10,7 +10,7 @@ import numpy as np
 
 from ifmp_brian.description.limits import check_size
 from ifmp_brian.description.signals import Population, Signal, concatenate, stack
-from ifmp_brian.validation import check_choice, check_number
+from ifmp_brian.validation import check_choice, check_number, real_array
 
 TOPOLOGIES = ("parallel", "cascade", "tree", "chain")
 
@@ -31,6 +31,14 @@ class Units(Population):
     def inner(self) -> bool:
         """Whether other units feed these."""
         return any(isinstance(source, Units) for source in self.terms.taps)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Clipped(Units):
+    """Units of one term, whose neurons saturate: their output stays within `low` to `high`."""
+
+    low: float
+    high: float
 
 
 def margin(terms: Signal, gamma: float, topology: str = "parallel", *, compensate: bool = True) -> Signal:
@@ -68,6 +76,18 @@ def log_sum(terms: Signal, gamma: float = LOG_SUM_GAMMA, topology: str = "tree")
     Only the tree keeps up with many terms: one parallel unit never gives more than 4 times the largest.
     """
     return margin(terms, gamma, topology) + gamma
+
+
+def clip(values: Signal, low: float, high: float) -> Signal:
+    """`values`, held within `low` to `high` by neurons that saturate there. With a `low` of 0 it is a bounded ReLU."""
+    low, high = real_array("low and high", [low, high]).tolist()
+    if low >= high:
+        raise ValueError(f"low must be below high, but they are {low} and {high}")
+    if not isinstance(values, Signal) or not values.constant.size or np.isinf(values.constant).any():
+        raise ValueError(f"values must be a signal without the logarithm of 0, not {values!r}")
+    gamma, size = (high - low) / 4, values.constant.size
+    units = Clipped(size, Signal(values.taps, values.constant.reshape(1, size) + gamma), gamma, low, high)
+    return Signal(units.signal().taps, np.zeros(values.shape))
 
 
 def cascade(

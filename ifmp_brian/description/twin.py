@@ -1,13 +1,13 @@
 """Evaluate a circuit with exact margin propagation in place of spikes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
 from ifmp_brian.description.propagation import margin_propagation
 from ifmp_brian.description.scaling import Scale
 from ifmp_brian.description.signals import Population, Signal, WeightTrains
-from ifmp_brian.description.topology import Units
+from ifmp_brian.description.topology import Clipped, Units
 from ifmp_brian.validation import first_index
 
 SLACK = 1e-9  # rounding allowed at the edge of a range
@@ -29,22 +29,28 @@ def evaluate(
     output: Signal,
     values: np.ndarray,
     scales: Mapping[Population, Scale] | None,
+    jitter: Callable[[Population, np.ndarray], np.ndarray] = lambda source, values: values,
 ) -> np.ndarray:
-    """The output for (..., inputs) values. Given `scales`, refuse values that would saturate a neuron."""
+    """The output for (..., inputs) values. Given `scales`, refuse values that would saturate a neuron.
+
+    `jitter` may change the (batch, size) values of the inputs and of weight trains.
+    """
     rows = values.reshape(-1, values.shape[-1])
     terms_in_all = sum(p.terms.constant.size for p in populations if isinstance(p, Units))
     block = max(16, _TERMS_AT_ONCE // terms_in_all)
     results = []
     for start in range(0, len(rows), block):
-        known = {populations[0]: rows[start : start + block]}
+        known = {populations[0]: jitter(populations[0], rows[start : start + block])}
         batch = len(known[populations[0]])
         for population in populations[1:]:
             if isinstance(population, WeightTrains):
-                known[population] = np.broadcast_to(population.values, (batch, population.size))
+                known[population] = jitter(population, np.broadcast_to(population.values, (batch, population.size)))
             elif isinstance(population, Units):
                 terms = population.terms.evaluate(known, batch)
                 z = known[population] = margin_propagation(terms.swapaxes(1, 2), population.gamma)
-                if scales is not None:
+                if isinstance(population, Clipped):
+                    known[population] = np.clip(z, population.low, population.high)
+                elif scales is not None:
                     scale = scales[population]
                     _refuse("an output neuron", scale.rates(z), start, values.shape)
                     _refuse("a rectifier", scale.gain * (terms.max(axis=1) - z), start, values.shape)

@@ -8,8 +8,9 @@ import numpy as np
 from scipy import sparse
 
 from ifmp_brian.description.scaling import Scale
-from ifmp_brian.description.signals import Population, WeightTrains
+from ifmp_brian.description.signals import Population, Signal, WeightTrains
 from ifmp_brian.description.topology import Units
+from ifmp_brian.validation import check_count
 
 # Each kind of synapse, with its source and target group.
 PROJECTIONS = {
@@ -31,15 +32,10 @@ class Projection:
 
 
 @dataclass(frozen=True)
-class Wiring:
-    """One sample's neurons and synapses, in rates. Neurons are numbered within their group."""
+class Netlist:
+    """One sample's neurons, in any coding."""
 
-    sizes: Mapping[str, int]  # of the groups "inputs", "rectifiers" and "outputs"
-    train_rates: np.ndarray  # of the weight trains, which follow the user's inputs in their group
-    bias: np.ndarray  # for each rectifier
-    gamma: np.ndarray  # for each output neuron
-    boost: np.ndarray  # for each output neuron: the weight of its inhibition
-    projections: Mapping[str, Projection]
+    sizes: Mapping[str, int]  # of the groups
     first: Mapping[Population, int]  # where each population starts in its group
 
     @property
@@ -48,19 +44,48 @@ class Wiring:
         ends = np.cumsum(list(self.sizes.values()))
         return {name: range(end - size, end) for (name, size), end in zip(self.sizes.items(), ends, strict=True)}
 
+    def carriers(self, signal: Signal) -> np.ndarray:
+        """The numbers of the neurons that carry `signal`; -1 for the logarithm of 0."""
+
+        def numbers(population: Population) -> np.ndarray:
+            if population not in self.first:
+                raise ValueError("signal is not carried by single neurons of this circuit")
+            group = self.neurons["outputs" if isinstance(population, Units) else "inputs"]
+            return group.start + self.first[population] + np.arange(population.size)
+
+        return signal.carried(numbers, -1)
+
+    def traced(self, membranes: Sequence[int]) -> tuple[int, ...]:
+        """These neurons, checked and in order. Inputs have no membranes."""
+        for neuron in membranes:
+            check_count(
+                "each neuron in membranes", neuron, least=self.sizes["inputs"], most=sum(self.sizes.values()) - 1
+            )
+        return tuple(sorted(set(map(int, membranes))))
+
+
+@dataclass(frozen=True)
+class Wiring(Netlist):
+    """The "inputs", "rectifiers" and "outputs" of rate coding. Synapses number them within their group."""
+
+    train_rates: np.ndarray  # of the weight trains, which follow the user's inputs in their group
+    bias: np.ndarray  # for each rectifier
+    gamma: np.ndarray  # for each output neuron
+    boost: np.ndarray  # for each output neuron: the weight of its inhibition
+    projections: Mapping[str, Projection]
+
     @cached_property
     def pooled(self) -> sparse.csr_array:
         """(outputs, rectifiers), with a 1 where a rectifier excites an output."""
         pooling, shape = self.projections["pooling"], (self.sizes["outputs"], self.sizes["rectifiers"])
         return sparse.csr_array((pooling.weight, (pooling.post, pooling.pre)), shape)
 
-    def fan_out(self, group: str) -> np.ndarray:
-        """How many synapses each neuron of `group` sends on, with a rectifier's self-inhibition."""
-        count = np.full(self.sizes[group], int(group == "rectifiers"))
-        for name, projection in self.projections.items():
-            if PROJECTIONS[name][0] == group:
-                count += np.bincount(projection.pre, minlength=len(count))
-        return count
+    @cached_property
+    def fan_outs(self) -> np.ndarray:
+        """How many synapses each neuron sends on, with a rectifier's self-inhibition."""
+        groups = self.neurons
+        senders = [links.pre + groups[PROJECTIONS[name][0]].start for name, links in self.projections.items()]
+        return np.bincount(np.concatenate([*senders, groups["rectifiers"]]), minlength=groups["outputs"].stop)
 
 
 def wire(populations: Sequence[Population], scales: Mapping[Population, Scale]) -> Wiring:
@@ -102,10 +127,10 @@ def wire(populations: Sequence[Population], scales: Mapping[Population, Scale]) 
     }
     return Wiring(
         sizes,
+        first,
         np.concatenate([[], *trains]),
         np.concatenate(biases),
         np.concatenate(gammas),
         np.concatenate(boosts),
         projections,
-        first,
     )

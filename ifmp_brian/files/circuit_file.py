@@ -9,7 +9,7 @@ from scipy import sparse
 
 from ifmp_brian.circuit import Circuit
 from ifmp_brian.description.signals import Population, Signal, WeightTrains, inputs
-from ifmp_brian.description.topology import Units
+from ifmp_brian.description.topology import Clipped, Units
 from ifmp_brian.description.twin import feeding
 from ifmp_brian.validation import check_number, real_array
 
@@ -29,11 +29,16 @@ def circuit_contents(circuit: Circuit) -> tuple[dict[str, Any], dict[str, np.nda
     for n, population in enumerate(populations[1:], 1):
         if isinstance(population, Units):
             listed.append({"kind": "units", "gamma": population.gamma, "sources": keep(population.terms, f"terms{n}")})
+            if isinstance(population, Clipped):
+                listed[-1]["limits"] = [population.low, population.high]
         elif isinstance(population, WeightTrains):
             listed.append({"kind": "weight trains"})
             arrays[f"values{n}"] = population.values
     header = {"populations": listed, "output": keep(circuit.output, "output"), "scaling": circuit.scaling}
-    return header | {"dt": None if circuit.dt is None else circuit.step_seconds}, arrays
+    return header | {
+        "dt": None if circuit.dt is None else circuit.step_seconds,
+        "resolution": circuit.resolution,
+    }, arrays
 
 
 def circuit_from(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> Circuit:
@@ -51,9 +56,12 @@ def circuit_from(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) ->
         if listed["kind"] == "units":
             check_number("gamma", listed["gamma"])
             terms = signal(f"terms{n}", listed["sources"])
-            populations.append(Units(terms.shape[1], terms, float(listed["gamma"])))
+            limits = real_array("a limit", listed.get("limits", [])).tolist()
+            if limits and (len(terms) != 1 or limits[0] >= limits[1]):
+                raise ValueError("its clipped units are malformed")
+            populations.append((Clipped if limits else Units)(terms.shape[1], terms, float(listed["gamma"]), *limits))
         else:
             values = real_array("a weight train", arrays[f"values{n}"])
             populations.append(WeightTrains(len(values), values))
     dt = None if header["dt"] is None else float(header["dt"]) * brian2.second
-    return Circuit(signal("output", header["output"]), header["scaling"], dt)
+    return Circuit(signal("output", header["output"]), header["scaling"], dt, header.get("resolution"))

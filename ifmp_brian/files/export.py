@@ -1,4 +1,4 @@
-"""Write a circuit or a fitted classifier as a standalone Brian2 project."""
+"""Write a circuit or a fitted estimator as a standalone Brian2 project."""
 
 import json
 from pathlib import Path
@@ -10,91 +10,123 @@ from ifmp_brian.brian.builder import stimulus_values
 from ifmp_brian.brian.functions import MIX
 from ifmp_brian.brian.simulation import form_for, plain_model
 from ifmp_brian.brian.stimulus import CODINGS, Stimulus
+from ifmp_brian.brian.timed import timed_model
+from ifmp_brian.brian.timed_simulation import timed_form
 from ifmp_brian.circuit import Circuit
-from ifmp_brian.classifiers.classifier import SpikingClassifier
-from ifmp_brian.description.duration import affordable
+from ifmp_brian.classifiers.estimator import SpikingEstimator
+from ifmp_brian.classifiers.margin_svr import MarginSVR
+from ifmp_brian.description.duration import Stop, affordable
 from ifmp_brian.description.twin import SLACK
-from ifmp_brian.runner import Alter
+from ifmp_brian.runner import Alter, Model
 from ifmp_brian.runner.standalone import export_standalone
-from ifmp_brian.validation import check_choice, check_count, check_seed
+from ifmp_brian.validation import check_choice, check_count, check_given, check_seed
+
+# A coding's model, the values stored in it, those that each sample sets, and the numbers for its template.
+_Parts = tuple[Model, dict[str, np.ndarray], list[str], dict[str, Any]]
 
 
 def export_project(
-    model: SpikingClassifier | Circuit,
+    model: SpikingEstimator | Circuit,
     folder: str | Path,
     backend: str = "cpp",
     steps: int | None = None,
-    coding: str = "poisson",
+    coding: str | None = None,
     seed: int = 0,
     *,
     clip: bool = False,
     alter: Alter | None = None,
     force: bool = False,
 ) -> None:
-    """Write sources that `make` builds into a program. It labels rows of raw features, or gives a circuit's values.
+    """Write sources that `make` builds into a program. It answers for rows of raw features or of inputs.
 
-    It counts the same spikes as `model.simulate` with these arguments. A classifier's refuses a value far out of the
+    It fires the same spikes as `model.simulate` with these arguments. An estimator's refuses a value far out of the
     training range, unless `clip`. `folder` must be new or empty or, with `force`, an earlier project.
     """
+    coding = coding or getattr(model, "default_coding", "poisson")
     check_choice("coding", coding, CODINGS)
+    check_given(check_count, steps=steps)
     check_seed(seed)
+    duration: int | Stop | None = steps
     if isinstance(model, Circuit):
         if clip:
-            raise ValueError("`clip` is for a classifier: a circuit refuses any value outside its inputs' range")
+            raise ValueError("`clip` is for an estimator: a circuit refuses any value outside its inputs' range")
         circuit, labels, names = model, [], range(1, model.inputs.size + 1)
-        numbers = _circuit_numbers(model, steps)
+        numbers: dict[str, Any] = {"limits": [circuit.inputs.low - SLACK, circuit.inputs.high + SLACK], "scaled": False}
     else:
-        circuit, labels = model.circuit(), list(model.classes_)
+        circuit, labels = model.kept_circuit(), list(getattr(model, "classes_", []))
         names = getattr(model, "feature_names_in_", range(1, model.n_features_in_ + 1))
-        numbers = _classifier_numbers(model, circuit, steps) | {"clip": clip}
-    check_count("steps", numbers["steps"])
-
-    wiring, stimulus = circuit.wiring, Stimulus(np.zeros((1, circuit.inputs.size)), coding, seed)
-    network, stored = plain_model(wiring, form_for(stimulus, circuit.step_seconds, None, bool(alter)), None, alter)
-    numbers |= {
-        "coding": coding,
-        "seed": seed,
-        "mix": MIX.replace("QUALIFIER", "static"),
-        "sources": wiring.sizes["inputs"],
-        "gain": circuit.input_scale.gain.tolist(),
-        "offset": circuit.input_scale.offset.tolist(),
-        "outputs": _carriers(circuit).tolist(),
-    }
+        numbers, duration = _scale_numbers(model), model.duration(circuit, steps, coding, altered=bool(alter))
+    if coding == "time":
+        assert not isinstance(duration, Stop)
+        network, stored, inputs, own = _timed(circuit, duration, backend, alter)
+    else:
+        network, stored, inputs, own = _rated(circuit, duration, coding, seed, alter)
+    numbers |= own | {"coding": coding, "seed": seed, "clip": clip, "features": circuit.inputs.size}
+    numbers["target"] = model.target_scale() if isinstance(model, MarginSVR) else (0, 1)
     export_standalone(
         folder,
         network,
         backend,
-        inputs=["inputs.per_step", "inputs.stream", "inputs.key"],
-        stored=stored | stimulus_values(wiring, stimulus, 0, 1),
+        inputs=inputs,
+        stored=stored,
         labels=labels,
         package="ifmp_brian.files",
         front_end="classify.h" if labels else "compute.h",
-        numbers=numbers,
+        numbers={
+            name: value if isinstance(value, str) else np.nan_to_num(value).tolist() for name, value in numbers.items()
+        },
         files={"columns.json": json.dumps(list(map(str, names)), ensure_ascii=False) + "\n"},
+        costs=True,
         force=force,
     )
 
 
-def _carriers(circuit: Circuit) -> np.ndarray:
-    """Each output's place among the output neurons; negative for the logarithm of 0, which has none."""
-    return circuit.neurons_of(circuit.output).ravel() - circuit.wiring.neurons["outputs"].start
+def _scale_numbers(model: SpikingEstimator) -> dict[str, Any]:
+    low, width, bends = model.feature_scale()
+    scale = {"low": low, "width": width, "bends": bends, "ends": model.input_ends(), "logarithmic": model.logarithmic}
+    return scale | {"limits": model.feature_limits_[0], "scaled": True}
 
 
-def _circuit_numbers(circuit: Circuit, steps: int | None) -> dict[str, Any]:
-    gain, offset = (np.nan_to_num(values).ravel().tolist() for values in circuit.output_scale())
-    limits = [(circuit.inputs.low - SLACK).tolist(), (circuit.inputs.high + SLACK).tolist()]
-    steps = affordable(circuit.default_steps) if steps is None else steps
-    return {"steps": steps, "limits": limits, "output_gain": gain, "output_offset": offset}
-
-
-def _classifier_numbers(model: SpikingClassifier, circuit: Circuit, steps: int | None) -> dict[str, Any]:
-    return {
-        "steps": model.default_steps(circuit) if steps is None else steps,
-        "log_floor": model.log_floor,
-        "low": model.feature_low_.tolist(),
-        "width": np.nan_to_num(model.feature_width_).tolist(),
-        "bends": model.feature_bends_.tolist(),
-        "limits": np.nan_to_num(model.feature_limits_[0]).tolist(),
-        "gamma": circuit.wiring.gamma[_carriers(circuit)].tolist(),
-        "rectifiers": [circuit.wiring.pooled[[neuron]].indices.tolist() for neuron in _carriers(circuit)],
+def _rated(circuit: Circuit, duration: int | Stop | None, coding: str, seed: int, alter: Alter | None) -> _Parts:
+    wiring, stimulus = circuit.wiring, Stimulus(np.zeros((1, circuit.inputs.size)), coding, seed)
+    network, stored = plain_model(wiring, form_for(stimulus, circuit.step_seconds, None, bool(alter)), None, alter)
+    if not isinstance(duration, Stop):
+        duration = Stop(np.array([duration or affordable(circuit.default_steps)]), np.zeros(1, int))
+    # Each output's place among the output neurons; negative for the logarithm of 0, which has none.
+    outputs = circuit.neurons_of(circuit.output).ravel() - wiring.neurons["outputs"].start
+    pooled, (gain, offset) = wiring.pooled[np.maximum(outputs, 0)], circuit.output_scale()
+    numbers = {
+        "mix": MIX.replace("QUALIFIER", "static"),
+        "checks": duration.checks,
+        "leads": duration.leads,
+        "sources": wiring.sizes["inputs"],
+        "gain": circuit.input_scale.gain,
+        "offset": circuit.input_scale.offset,
+        "outputs": outputs,
+        "output_gain": gain.ravel(),
+        "output_offset": offset.ravel(),
+        "gamma": wiring.gamma[np.maximum(outputs, 0)],
+        "rectifiers": pooled.indices,
+        "first_rectifiers": pooled.indptr,
+        "fan_outs": wiring.fan_outs,
     }
+    inputs = ["inputs.per_step", "inputs.stream", "inputs.key"]
+    return network, stored | stimulus_values(wiring, stimulus, 0, 1), inputs, numbers
+
+
+def _timed(circuit: Circuit, steps: int | None, backend: str, alter: Alter | None) -> _Parts:
+    timing = circuit.timing(steps)
+    numbers = {
+        "steps": steps or timing.steps,
+        "resolution": timing.resolution,
+        "offset": timing.offset[: circuit.inputs.size],
+        "outputs": circuit.neurons_of(circuit.output, "time").ravel() - timing.sizes["inputs"],
+        "output_offset": circuit.output_offset(timing).ravel(),
+        "fan_outs": timing.fan_outs,
+    }
+    return (
+        timed_model(timing, timed_form(backend, circuit.step_seconds, alter), alter),
+        {},
+        ["inputs.fired_at"],
+        numbers,
+    )

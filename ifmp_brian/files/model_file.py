@@ -1,27 +1,32 @@
-"""Save and load a fitted classifier or a circuit, without pickle."""
+"""Save and load a fitted estimator or a circuit, without pickle."""
 
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from sklearn.base import is_classifier
 from sklearn.utils.validation import check_is_fitted
 
 from ifmp_brian.circuit import Circuit
-from ifmp_brian.classifiers.classifier import SpikingClassifier
+from ifmp_brian.classifiers.estimator import SpikingEstimator
 from ifmp_brian.classifiers.gini import GiniSVC
+from ifmp_brian.classifiers.margin_network import MarginNetwork
 from ifmp_brian.classifiers.margin_svc import MarginSVC
+from ifmp_brian.classifiers.margin_svr import MarginSVR
 from ifmp_brian.files.circuit_file import circuit_contents, circuit_from
 from ifmp_brian.host.storage import is_archive, open_archive, write_archive
 
-_KIND, _VERSION = "ifmp model", 2
+_KIND, _VERSION = "ifmp model", 3
 _CIRCUIT = "Circuit"
-_ESTIMATORS: dict[str, type[SpikingClassifier]] = {"MarginSVC": MarginSVC, "GiniSVC": GiniSVC}
+_ESTIMATORS: dict[str, type[SpikingEstimator]] = {
+    kind.__name__: kind for kind in (MarginSVC, MarginSVR, MarginNetwork, GiniSVC)
+}
 _SHARED = ("n_features_in_", "feature_low_", "feature_width_", "feature_bends_", "feature_limits_")
 
 
-def save_model(model: SpikingClassifier | Circuit, path: str | Path) -> None:
-    """Write a fitted `MarginSVC` or `GiniSVC`, or any `Circuit`, to exactly `path`, replacing any file there."""
+def save_model(model: SpikingEstimator | Circuit, path: str | Path) -> None:
+    """Write a fitted classifier or regressor, or any `Circuit`, to exactly `path`, replacing any file there."""
     if isinstance(model, Circuit):
         described, contents = circuit_contents(model)
         write_archive(Path(path), _KIND, _VERSION, {"estimator": _CIRCUIT, **described}, contents)
@@ -33,6 +38,8 @@ def save_model(model: SpikingClassifier | Circuit, path: str | Path) -> None:
     parameters = model.get_params()
     if isinstance(parameters.get("random_state"), np.random.RandomState):
         parameters["random_state"] = None
+    if "device" in parameters:
+        parameters["device"] = str(parameters["device"])
     if isinstance(parameters.get("class_weight"), dict):  # JSON would turn its keys into text
         parameters["class_weight"] = list(parameters["class_weight"].items())
     header = {
@@ -41,22 +48,34 @@ def save_model(model: SpikingClassifier | Circuit, path: str | Path) -> None:
         "feature_names": getattr(model, "feature_names_in_", None),
     }
     arrays = {attribute: getattr(model, attribute) for attribute in _SHARED + model.learned}
-    arrays["classes_"] = np.array(model.classes_.tolist()) if model.classes_.dtype == object else model.classes_
+    # An attribute with an array for each layer is stored as their number, and "<attribute>0" and on.
+    header["lists"] = lists = {name: len(value) for name, value in arrays.items() if isinstance(value, list)}
+    for attribute in lists:
+        arrays |= {f"{attribute}{n}": array for n, array in enumerate(arrays.pop(attribute))}
+    if is_classifier(model):
+        arrays["classes_"] = np.array(model.classes_.tolist()) if model.classes_.dtype == object else model.classes_
     write_archive(Path(path), _KIND, _VERSION, header, arrays)
 
 
 def load_model(path: str | Path) -> Any:
-    """The classifier or circuit that `save_model` wrote."""
+    """The estimator or circuit that `save_model` wrote."""
     with open_archive(Path(path), _KIND, _VERSION) as (header, arrays):
         if header["estimator"] == _CIRCUIT:
             return circuit_from(header, arrays)
         parameters, arrays = header["parameters"], _from_format_1(arrays) if header["version"] == 1 else arrays
         if isinstance(parameters.get("class_weight"), list):
             parameters["class_weight"] = dict(parameters["class_weight"])
+        if parameters.get("layers"):
+            parameters["layers"] = [
+                tuple(layer) if isinstance(layer, list) else layer for layer in parameters["layers"]
+            ]
         model = _ESTIMATORS[header["estimator"]](**parameters)
-        for attribute in (*_SHARED, "classes_", *model.learned):
-            array = arrays[attribute]
-            setattr(model, attribute, array if array.ndim else array.item())
+        for attribute in (*_SHARED, *["classes_"] * is_classifier(model), *model.learned):
+            if count := header.get("lists", {}).get(attribute):
+                setattr(model, attribute, [arrays[f"{attribute}{n}"] for n in range(count)])
+            else:
+                array = arrays[attribute]
+                setattr(model, attribute, array if array.ndim else array.item())
         features = model.n_features_in_
         shapes = model.feature_low_.shape, model.feature_width_.shape, model.feature_limits_[1, 1].shape
         if set(shapes) != {(features,)} or model.feature_bends_.shape[:-1] != (features, 2):
@@ -64,7 +83,7 @@ def load_model(path: str | Path) -> Any:
         if not np.isfinite(model.feature_bends_).all():
             raise ValueError("its ranges are not finite")
         model.predict(model.feature_low_[None])  # fails here, where the error names the file, if arrays disagree
-        if model.circuit().output.shape != model.classes_.shape:
+        if model.kept_circuit().output.shape != np.shape(getattr(model, "classes_", 0)):
             raise ValueError("the shape of its outputs does not fit its classes")
         if header["feature_names"] is not None:
             model.feature_names_in_ = np.array(header["feature_names"], dtype=str).astype(object)

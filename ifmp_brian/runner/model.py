@@ -137,11 +137,15 @@ Alter = Callable[[StepNetwork], object]
 
 @dataclass(frozen=True)
 class Trial:
-    """One run of the network as it was built, whatever ran before. `seed` is for Brian2's `rand` and `randn`."""
+    """One run of the network as it was built, whatever ran before. `seed` is for Brian2's `rand` and `randn`.
+
+    `more` sees the outputs after `steps`, and says for how many more the run goes on; and so on, until it says 0.
+    """
 
     steps: int
     values: Mapping[str, np.ndarray]
     seed: int = 0
+    more: Callable[[Mapping[str, np.ndarray]], int] | None = None
 
 
 def trial_seed(seed: int, sample: int) -> int:

@@ -51,10 +51,13 @@ def _interpret(
         with isolated(device), _seeded(trial.seed):
             network.restore()
             network.assign(trial.values)
-            network.run(trial.steps * network.clock.dt, namespace={})
-            if network.clock.timestep[:] != trial.steps:  # Brian2 answers Ctrl-C by stopping early
-                raise KeyboardInterrupt
-            outputs = {name: network.variable(name).get_value().flatten() for name in model.outputs}
+            steps, done = trial.steps, 0
+            while steps:
+                network.run(steps * network.clock.dt, namespace={})
+                if network.clock.timestep[:] != (done := done + steps):  # Brian2 answers Ctrl-C by stopping early
+                    raise KeyboardInterrupt
+                outputs = {name: network.variable(name).get_value().flatten() for name in model.outputs}
+                steps = trial.more(outputs) if trial.more else 0
         yield outputs
 
 

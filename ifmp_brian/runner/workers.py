@@ -22,6 +22,7 @@ Arrays = dict[str, np.ndarray]
 # Starting workers and sending them weights takes longer than a small call, so they wait this long for the next.
 _LINGER_SECONDS = 10.0
 _PIPE_BYTES = 2**20
+_GO_ON = -1  # in place of a seed
 
 
 class Worker:
@@ -29,7 +30,7 @@ class Worker:
 
     def __init__(self, program: Program, shared: Arrays) -> None:
         self.program, self.unsent = program, shared
-        self.unanswered: deque[list[Arrays]] = deque()  # for each trial, the list that will receive its outputs
+        self.unanswered: deque[tuple[Trial, list[Arrays]]] = deque()  # each with the list for its outputs
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
         self.process = subprocess.Popen([program.path], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.log)
         assert self.process.stdin and self.process.stdout
@@ -42,18 +43,23 @@ class Worker:
 
     def accepts(self, size: int) -> bool:
         """A busy worker can take one more trial, if writing that cannot block: it may be waiting to reply."""
-        return not self.unanswered or (len(self.unanswered) == 1 and not self.unsent and size < self.room // 2)
+        if len(self.unanswered) != 1:
+            return not self.unanswered
+        return not (self.unsent or self.unanswered[0][0].more) and size < self.room // 2
 
     def send(self, trial: Trial, values: Arrays) -> list[Arrays]:
-        self.unanswered.append([])
+        self.unanswered.append((trial, []))
         values, self.unsent = self.unsent | values, {}
+        self._request(trial.steps, trial.seed, values)
+        return self.unanswered[-1][1]
+
+    def _request(self, steps: int, seed: int, values: Arrays) -> None:
         arrays = [values.get(port.name) for port in self.program.inputs]
         lengths = [-1 if array is None else array.size for array in arrays]
         with suppress(BrokenPipeError):  # reading the reply then reports why the process ended
-            self.requests.write(struct.pack(f"{2 + len(lengths)}q", trial.steps, trial.seed, *lengths))
+            self.requests.write(struct.pack(f"{2 + len(lengths)}q", steps, seed, *lengths))
             self.requests.writelines(array.data for array in arrays if array is not None)
             self.requests.flush()
-        return self.unanswered[-1]
 
     def receive(self) -> None:
         ports = self.program.outputs
@@ -62,7 +68,11 @@ class Worker:
         for port, length in zip(ports, lengths, strict=True):
             array = outputs[port.name] = np.frombuffer(data, port.dtype, length, start)
             start += -(-array.nbytes // 8) * 8
-        self.unanswered.popleft().append(outputs)
+        trial = self.unanswered[0][0]
+        if trial.more and (steps := trial.more(outputs)):
+            self._request(steps, _GO_ON, {})
+        else:
+            self.unanswered.popleft()[1].append(outputs)
 
     def _read(self, size: int) -> np.ndarray:
         """Unbuffered, so that polling the pipe shows whether a reply waits."""
@@ -149,7 +159,8 @@ def run_program(
         pool.share(shared)
         for trial in trials:
             pending.append(pool.submit(trial, processes))
-            while pending and (pending[0] or len(pending) > 3 * processes):
+            # Runs of open length differ widely, and a long one should not leave the other workers idle.
+            while pending and (pending[0] or len(pending) > (32 if trial.more else 3) * processes):
                 yield pool.result(pending.popleft())
         while pending:
             yield pool.result(pending.popleft())

@@ -17,9 +17,9 @@ _TOTAL = re.compile(r"(grand |sub)?totals?:?")
 
 
 def read_training_table(
-    path: Path, label: str, ignore: Sequence[str] = (), sheet: str | None = None
+    path: Path, label: str, ignore: Sequence[str] = (), sheet: str | None = None, numeric: bool = False
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
-    """The features, the labels as text, and the features' names. Every other named column is a feature."""
+    """The features, the labels as text unless `numeric`, and the names of the features: all other named columns."""
     heading = Heading(
         f"a column named {label!r} beside others",
         lambda row: sum(map(bool, row)) > 1 and _key(label) in map(_key, row),
@@ -32,9 +32,13 @@ def read_training_table(
     for n, name in enumerate(table.header):
         if not name and any(table.header[:n]) and any(row[n] != "" for row in table.rows):
             raise ValueError(f"{path}: column {n + 1} has values but no name in the header")
+    remedy = " (`ignore` leaves a column out)"
+    if numeric:  # together, since any column can settle what a comma means
+        values = _numbers(table, [*_columns(table, names), at], remedy)
+        return values[:, :-1], values[:, -1], names
     labels = [_tidy(str(row[at])) for row in table.rows]
     _check_labels(table, labels, table.header[at])
-    return _numbers(table, _columns(table, names), " (`ignore` leaves a column out)"), np.array(labels), names
+    return _numbers(table, _columns(table, names), remedy), np.array(labels), names
 
 
 def read_samples(path: Path, names: Sequence[str] | None, count: int, sheet: str | None = None) -> np.ndarray:

@@ -3,8 +3,8 @@
 import numpy as np
 from numba import njit
 
+from ifmp_brian.host.lanes import count_bits
 from scm.readout.features import is_binary
-from scm.readout.lanes import count_bits
 
 _BLOCK = 4096  # rows in one matrix product; times 64², that is 2²⁴
 _WORDS = 256  # of 64 rows each, in one round of bit counting

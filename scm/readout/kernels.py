@@ -5,7 +5,19 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from scm.readout.lanes import LANES, add, add_whole, count_bits, equals, exceeds, fill, load, multiply, store, subtract
+from ifmp_brian.host.lanes import (
+    LANES,
+    add,
+    add_whole,
+    count_bits,
+    equals,
+    exceeds,
+    fill,
+    load,
+    multiply,
+    store,
+    subtract,
+)
 
 MARGIN = 1.0  # the paper's V_th
 _SPIKE_TILE = 256  # rows

@@ -16,9 +16,9 @@ import numpy as np
 from scipy.linalg import cholesky, solve_triangular
 from scipy.optimize import minimize
 
+from ifmp_brian.host.lanes import LANES, aligned
 from ifmp_brian.host.progress import progress_bar
 from scm.readout.kernels import add_to_inputs, add_weights, list_spikes, spike_lists
-from scm.readout.lanes import LANES, aligned
 from scm.readout.ranks import add_up
 from scm.readout.samples import Samples
 from scm.readout.solver import summed_moments

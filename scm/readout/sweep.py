@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ifmp_brian.host.lanes import LANES, aligned
 from scm.readout.features import is_binary
 from scm.readout.kernels import Ledger, sweep_dense, sweep_spikes
-from scm.readout.lanes import LANES, aligned
 from scm.scores import tally
 
 _DENSE_TILE = 96  # rows, which stay in the cache for both matrix products

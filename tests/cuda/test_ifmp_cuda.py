@@ -6,7 +6,7 @@ import brian2
 import numpy as np
 import pytest
 
-from ifmp_brian import IFMP, Circuit, MarginSVC, SpikeTrains, export_project, inputs, margin, weight_trains
+from ifmp_brian import IFMP, Circuit, MarginSVC, SpikeTrains, clip, export_project, inputs, margin, weight_trains
 from ifmp_brian.brian.builder import CircuitForm, model_of
 from ifmp_brian.runner import Buffer, Model, StepNetwork, Trial, run_trials, write_project
 from ifmp_brian.runner.cpp_device import render
@@ -116,11 +116,27 @@ def test_a_function_can_read_a_buffer_and_add_to_another_group(cuda):
 
 
 def test_an_exported_classifier_counts_what_the_library_counts(cuda, iris, make, tmp_path):
-    model, X = MarginSVC(12, weights="spikes", steps=500, random_state=0).fit(*iris), iris[0][::30]
+    model, X = MarginSVC(12, weights="spikes", random_state=0).fit(*iris), iris[0][::30]
     export_project(model, tmp_path / "project", "cuda")
     np.savetxt(tmp_path / "samples.txt", X)
     lines = subprocess.check_output([make(tmp_path / "project"), "--counts", tmp_path / "samples.txt"], text=True)
     assert [list(map(int, line.split()[1:])) for line in lines.splitlines()] == model.simulate(X).spike_counts.tolist()
+
+
+def test_time_coding_fires_the_spikes_of_cpps_delayed_synapses_and_nvcc_builds_it(make, request, rng, tmp_path):
+    x = inputs(4, -1, 2)
+    hidden = margin(0.7 * x - x[::-1] + rng.normal(size=(5, 4)), 0.8)
+    circuit = Circuit(margin(clip(2 * hidden - x[0], -1, 2) + rng.normal(size=(2, 5)), 1.0), resolution=16)
+    export_project(circuit, tmp_path, "cuda", coding="time")
+    assert make(tmp_path).exists()
+    request.getfixturevalue("cuda")
+    values, traced = rng.uniform(-1, 2, (6, 4)), [circuit.timing().neurons["sums"][0]]
+    gpu, cpu = (circuit.simulate(values, None, "time", b, record=True, membranes=traced) for b in ("cuda", "cpp"))
+    np.testing.assert_array_equal([gpu.spike_steps, gpu.potential], [cpu.spike_steps, cpu.potential])
+    assert np.abs(gpu.error).max() < 0.25 < np.ptp(gpu.value)
+    for one, other in zip(gpu.recordings, cpu.recordings, strict=True):
+        np.testing.assert_array_equal([one.spike_steps, one.spike_neurons], [other.spike_steps, other.spike_neurons])
+        np.testing.assert_array_equal(one.membranes[traced[0]], other.membranes[traced[0]])
 
 
 @pytest.mark.gpu

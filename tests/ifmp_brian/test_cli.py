@@ -95,6 +95,38 @@ def test_an_exported_project_builds_elsewhere_and_counts_the_same_spikes(fitted,
         assert (done.returncode, done.stderr[:26]) == (1, "line 2 must hold 4 numbers")
 
 
+@pytest.mark.parametrize("coding", ["poisson", "time"])
+def test_a_program_and_the_command_decide_at_the_same_cost(coding, fitted, iris, tmp_path, capsys):
+    np.savetxt(table := tmp_path / "rows.csv", iris[0][::4], delimiter=",")
+    assert ifmp("export", fitted[0] / "model", "--out", tmp_path / "p", "--coding", coding) == 0
+    capsys.readouterr()
+    assert ifmp("predict", fitted[0] / "model", table, "--coding", coding, "--costs") == 0
+    run_exported(tmp_path / "p", "")
+    lines = subprocess.check_output([tmp_path / "p/main", "--costs", table], text=True).splitlines()
+    assert lines == capsys.readouterr().out.splitlines()
+    steps = {int(line.split("\t")[1]) for line in lines}
+    fixed = subprocess.run([tmp_path / "p/main", "--costs", "--steps", "77", table], capture_output=True, text=True)
+    if coding == "time":
+        assert len(steps) == 1 and "give --steps to the export" in fixed.stderr
+    else:
+        assert len(steps) > 3 and {line.split("\t")[1] for line in fixed.stdout.splitlines()} == {"77"}
+
+
+def test_a_regressor_from_a_table_with_decimal_commas_to_a_program(iris, tmp_path, capsys):
+    rows = [";".join(map(str, row)).replace(".", ",") for row in iris[0]]
+    (table := tmp_path / "iris.csv").write_text("\n".join(["a;b;c;width", *rows]))
+    assert ifmp("fit", table, "--label", "width", "--regression", "--out", tmp_path / "model") == 0
+    assert ifmp("export", tmp_path / "model", "--coding", "time", "--out", tmp_path / "p") == 0
+    capsys.readouterr()
+    assert ifmp("predict", tmp_path / "model", table, "--coding", "time", "--backend", "runtime") == 0
+    printed = np.loadtxt(capsys.readouterr().out.splitlines())
+    assert np.abs(printed - iris[0][:, 3]).mean() < 0.15
+    subprocess.run(["make", "-sj2"], cwd=tmp_path / "p", check=True)
+    text = "\n".join(" ".join(map(str, row)) for row in iris[0][:, :3])
+    done = subprocess.check_output(tmp_path / "p/main", input=text, text=True)
+    np.testing.assert_allclose(np.loadtxt(done.splitlines()), printed, rtol=1e-8)
+
+
 def test_a_gini_svc_with_weight_trains_exports_too(iris, tmp_path):
     X = iris[0][:100, 2:]
     model = GiniSVC(weights="spikes", steps=2000).fit(X, iris[1][:100])

@@ -1,13 +1,15 @@
 import numpy as np
 import pytest
+from matplotlib.figure import Figure
 
 from ifmp_brian import IFMP, accuracy_convergence, rate_convergence
+from ifmp_brian.plots import plot_convergence
 
 
 @pytest.mark.parametrize("fan_in", [2, 8])
 def test_slopes_are_near_minus_a_half_and_minus_one(fan_in, rng):
     rates = rng.uniform(0.35, 0.9, (128, fan_in))
-    curves = rate_convergence(rates, [5_000, 30_000, 200_000], topologies=["parallel", "cascade"])
+    curves = rate_convergence(rates, [5_000, 30_000, 200_000], ["poisson", "regular"], ["parallel", "cascade"])
     assert [(c.coding, c.topology) for c in curves] == [
         (c, t) for c in ("poisson", "regular") for t in ("parallel", "cascade")
     ]
@@ -16,6 +18,18 @@ def test_slopes_are_near_minus_a_half_and_minus_one(fan_in, rng):
         assert curve.slope_band[0] < curve.slope < curve.slope_band[1]
         assert (curve.spike_error_band[0] < curve.spike_error).all()
         assert (curve.spike_error < curve.spike_error_band[1]).all()
+
+
+def test_time_coding_gains_precision_from_steps_alone(rng):
+    rates = rng.uniform(0.35, 0.9, (64, 3))
+    poisson, regular, time = rate_convergence(rates, [100, 1_000], backend="runtime")
+    assert time.synaptic_events.tolist() == [3, 3] and time.slope == pytest.approx(-1, abs=0.2)
+    assert time.spike_error[1] < regular.spike_error[1] < poisson.spike_error[1]
+    # Inputs send one event a spike. Rectifiers, which fire at gamma in all, send two; the output sends three.
+    each_step = rates.sum(axis=1) + 2 * 0.1 + 3 * IFMP().expected_rate(rates)
+    assert poisson.synaptic_events[1] == pytest.approx(1_000 * each_step.mean(), rel=0.02)
+    lines = plot_convergence(Figure().subplots(), [poisson, time], "synaptic_events").get_lines()
+    assert [3, 3] in [list(line.get_xdata()) for line in lines]
 
 
 def test_spike_noise_and_approximation_error_are_measured_apart():

@@ -3,21 +3,21 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.datasets import make_blobs, make_circles, make_classification
-from sklearn.metrics import log_loss, recall_score
+from sklearn.datasets import make_blobs, make_circles, make_classification, make_friedman1
+from sklearn.metrics import log_loss, r2_score, recall_score
 from sklearn.model_selection import GridSearchCV, StratifiedKFold, train_test_split
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, SVR
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from ifmp_brian import Circuit, GiniSVC, MarginSVC, inputs, margin, margin_propagation
-from ifmp_brian.classifiers.layers import cascade_pairs, forward, input_gradient, weight_gradient
+from ifmp_brian import Circuit, GiniSVC, MarginSVC, MarginSVR, concatenate, inputs, margin, margin_propagation
+from ifmp_brian.description.layers import Layer, backward, cascade_pairs, forward, to_blocks, to_rows
 
 TOPOLOGIES = ["parallel", "tree", "chain"]
 
 
-@parametrize_with_checks([MarginSVC(), GiniSVC()])
+@parametrize_with_checks([MarginSVC(), MarginSVR(), GiniSVC()])
 def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
@@ -26,7 +26,7 @@ def test_iris_scores_93_percent_from_spikes_with_one_build(iris, builds):
     X, y = iris
     right = agreeing = 0
     for train, test in StratifiedKFold(5, shuffle=True, random_state=0).split(X, y):
-        model = MarginSVC(random_state=0).fit(X[train], y[train])
+        model = MarginSVC(12, random_state=0).fit(X[train], y[train])
         predictions = model.simulate(X[test]).predictions
         right += np.sum(predictions == y[test])
         agreeing += np.sum(predictions == model.predict(X[test]))
@@ -72,21 +72,27 @@ def test_the_twin_is_the_documented_formula(iris, iris_model):
     np.testing.assert_allclose(model.decision_function(iris[0]), z, atol=1e-12)
 
 
-@given(st.integers(0, 10**6), st.sampled_from(TOPOLOGIES), st.integers(1, 11))
-def test_training_differentiates_the_circuit_that_will_run(seed, topology, fan_in):
-    rng = np.random.default_rng(seed)
-    x, weights, upstream = rng.random((fan_in, 5)), rng.normal(0, 0.2, (3, fan_in)), rng.normal(size=(3, 5))
+@given(
+    st.integers(0, 10**6), st.sampled_from([*TOPOLOGIES, "mirrored"]), st.integers(1, 11), st.sampled_from([0.3, 3.0])
+)
+def test_training_differentiates_the_circuit_that_will_run(seed, kind, fan_in, gamma):
+    rng, topology = np.random.default_rng(seed), kind.replace("mirrored", "parallel")
+    x, weights, upstream = rng.random((70, fan_in)), rng.normal(0, 0.2, (3, fan_in)), rng.normal(size=(70, 3))
 
     def circuit(x, weights):
-        return Circuit(margin(inputs(fan_in, -1, 2) + weights, 0.3, topology)).expected(x.T).T
+        terms = inputs(fan_in, -1, 2) + weights
+        return Circuit(margin(concatenate([terms, -terms]) if kind == "mirrored" else terms, gamma, topology)).expected(
+            x
+        )
 
-    shares, gradient = np.empty((3, fan_in, 5)), np.empty((3, fan_in))
-    z = forward(x, weights, 0.3, cascade_pairs(fan_in, topology), shares)
+    layer = Layer(weights, gamma, cascade_pairs(fan_in, topology), kind == "mirrored")
+    found = forward(to_blocks(x), layer)
+    z = to_rows(found[:, :, 0], 70)
     np.testing.assert_allclose(z, circuit(x, weights), atol=1e-12)
-    weight_gradient(shares, upstream, gradient)
+    by_x, by_weights = backward(to_blocks(x), layer, found, to_blocks(upstream))
     dx, dw = rng.normal(0, 1e-8, x.shape), rng.normal(0, 1e-8, weights.shape)
-    predicted = np.sum(gradient * dw) + np.sum(input_gradient(shares, upstream) * dx)
-    assert np.sum(upstream * (circuit(x + dx, weights + dw) - z)) == pytest.approx(predicted, abs=1e-13)
+    predicted = np.sum(by_weights * dw) + np.sum(to_rows(by_x, 70) * dx)
+    assert np.sum(upstream * (circuit(x + dx, weights + dw) - z)) == pytest.approx(predicted, abs=1e-12)
 
 
 @pytest.mark.parametrize(("topology", "weights"), [*((t, "currents") for t in TOPOLOGIES), ("parallel", "spikes")])
@@ -107,6 +113,36 @@ def test_a_rare_class_is_found_and_balancing_finds_more_of_an_overlapping_one():
     X, y = make_blobs([3800, 200], centers=[(0, 0), (2, 0)], random_state=0)
     plain, balanced = (MarginSVC(class_weight=w, random_state=0).fit(X[:2000], y[:2000]) for w in (None, "balanced"))
     assert recall_score(y[2000:], balanced.predict(X[2000:])) > 0.7 > recall_score(y[2000:], plain.predict(X[2000:]))
+
+
+def test_sample_weights_move_the_boundary_as_bayes_rule_says():
+    X, y = make_blobs(3000, centers=[(-1, 0), (1, 0)], random_state=0)
+    model = MarginSVC(random_state=0).fit(X, y, sample_weight=np.where(y == 1, 5.0, 1.0))
+    line = np.c_[np.linspace(-2, 2, 401), np.zeros(401)]
+    assert line[model.predict(line) == 1, 0].min() == pytest.approx(-np.log(5) / 2, abs=0.2)
+    for weights, message in ((-np.ones(3000), "negative"), (np.ones(5), "shape"), (np.full(3000, np.nan), "finite")):
+        with pytest.raises(ValueError, match=message):
+            model.fit(X, y, weights)
+
+
+def test_the_size_follows_the_problem():
+    sizes = []
+    for problem in ({"class_sep": 4, "flip_y": 0}, {"n_classes": 6, "n_clusters_per_class": 6, "n_informative": 8}):
+        X, y = make_classification(3000, 10, random_state=0, **problem)
+        sizes.append(len(MarginSVC(max_iter=1).fit(X, y).templates_))
+        assert sizes[-1] <= max(len(make_pipeline(StandardScaler(), SVC(C=10)).fit(X, y)[-1].support_) / 2, 8)
+    assert sizes[0] <= 64 and sizes[1] >= 256
+
+
+def test_the_regressor_is_level_with_an_svr_and_its_spikes_follow_its_twin():
+    X, y = make_friedman1(900, 6, noise=1, random_state=3)
+    y = 3e4 * y - 7e6
+    model = MarginSVR(random_state=0).fit(X[:600], y[:600])
+    peer = make_pipeline(StandardScaler(), SVR(C=10)).fit(X[:600], (y[:600] - y.mean()) / y.std())
+    assert model.score(X[600:], y[600:]) > r2_score(y[600:], peer.predict(X[600:]) * y.std() + y.mean()) - 0.02
+    for coding, backend, share in (("time", "runtime", 0.01), ("poisson", "cpp", 0.05)):
+        result = model.simulate(X[600:612], coding=coding, backend=backend)
+        np.testing.assert_allclose(result.predictions, model.predict(X[600:612]), atol=share * np.ptp(y))
 
 
 def test_probabilities_are_close_to_the_true_ones():

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from ifmp_brian import GiniSVC, MarginSVC, load_model, save_model
+from ifmp_brian import GiniSVC, MarginSVC, MarginSVR, load_model, save_model
 
 
 @pytest.mark.parametrize("model", [MarginSVC(9, topology="tree", class_weight={3: 2.0}, random_state=0), GiniSVC()])
@@ -23,9 +23,22 @@ def test_text_labels_of_object_type_need_no_pickle(iris, tmp_path):
     assert load_model(tmp_path / "model").score(*iris) > 0.9
 
 
-@pytest.mark.parametrize("name", ["margin_svc_format_1.npz", "gini_svc_format_1.npz", "margin_svc_format_2.npz"])
+@pytest.mark.parametrize(
+    "name",
+    ["margin_svc_format_1.npz", "gini_svc_format_1.npz", "margin_svc_format_2.npz", "margin_network_format_3.npz"],
+)
 def test_files_of_each_format_still_classify(name, iris):
     assert load_model(Path(__file__).parent / "stored" / name).score(iris[0][:100], iris[1][:100]) == 1
+
+
+def test_a_regressor_and_its_clipped_circuit_come_back_whole(iris, tmp_path):
+    model = MarginSVR(max_iter=300, random_state=0).fit(iris[0][:, :3], iris[0][:, 3])
+    save_model(model, tmp_path / "model")
+    save_model(model.circuit(), tmp_path / "circuit")
+    np.testing.assert_array_equal(load_model(tmp_path / "model").predict(iris[0][:, :3]), model.predict(iris[0][:, :3]))
+    offset, factor = model.target_scale()
+    found = offset + factor * load_model(tmp_path / "circuit").expected(model.encode(iris[0][:, :3]))
+    np.testing.assert_allclose(found, model.predict(iris[0][:, :3]))
 
 
 class Trap:
@@ -40,7 +53,7 @@ def test_damaged_hostile_and_newer_files_are_refused(iris_model, tmp_path):
     path = tmp_path / "model.npz"
     save_model(iris_model, path)
     whole, arrays = path.read_bytes(), dict(np.load(path))
-    newer = json.dumps(json.loads(str(arrays["header"])) | {"version": 3})
+    newer = json.dumps(json.loads(str(arrays["header"])) | {"version": 4})
     for change, message in [
         ({"coef_": np.array([Trap(tmp_path / "sprung")])}, "allow_pickle"),
         ({"header": newer}, "upgrade ifmp-brian"),

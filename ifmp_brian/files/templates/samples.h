@@ -2,15 +2,21 @@
 #include <cmath>
 #include <sstream>
 
-static const int FEATURES = {{gain|length}};
-static const uint32_t SOURCES = {{sources}};
+static const int FEATURES = {{features}};
 static const double LIMITS[2][FEATURES] = { {% for side in limits %}{ {{side|join(", ")}} }, {% endfor %}};
-static const double GAIN[] = { {{gain|join(", ")}} };
-static const double OFFSET[] = { {{offset|join(", ")}} };
-static const int OUTPUTS[] = { {{outputs|join(", ")}} };
-{{mix}}
-static int64_t duration() { return given_steps < 0 ? {{steps}} : given_steps; }
+static const int OUTPUTS[] = { {{outputs|join(", ")}} };  // negative for the logarithm of 0, which has no neuron
+static const int OUTPUT_COUNT = {{outputs|length}};
+static const double OUTPUT_OFFSET[] = { {{output_offset|join(", ")}} };
+static const int64_t FAN_OUTS[] = { {{fan_outs|join(", ")}} };
 
+// A coding defines run_sample, and then for output k: evidence(k), which ranks it, potential(k) and value(k).
+{% include "times.h" if coding == "time" else "rates.h" %}
+{% if scaled -%}
+{% include "scale.h" %}
+{%- else -%}
+static const char* BEYOND = " is outside the range that the circuit can represent";
+static double encoded(int, const double feature) { return feature; }
+{% endif %}
 static bool read_features(std::string line, double* features) {
     const char separator = line.find(',') != std::string::npos ? ',' : 0;
     std::istringstream cells(line);
@@ -22,9 +28,8 @@ static bool read_features(std::string line, double* features) {
     return (cells >> std::ws).eof();
 }
 
-// `value(j, feature)` gives the circuit's input j, and `answer()` is called after each run. A feature beyond LIMITS
-// ends the program with the text `beyond`, unless that is null.
-template <typename Value, typename Answer> static void each_sample(const char* beyond, Value value, Answer answer) {
+// Calls `answer()` after each run.
+template <typename Answer> static void each_sample(Answer answer) {
     const uint32_t seed = given_seed < 0 ? {{seed}} : given_seed;
     std::vector<double> features(FEATURES);
     std::string line;
@@ -34,18 +39,13 @@ template <typename Value, typename Answer> static void each_sample(const char* b
         if (!read_features(line, features.data()))
             fail("line " + std::to_string(number) + " must hold " + std::to_string(FEATURES) +
                  " numbers, parted by commas or spaces, in the order of columns.json; no header");
-        float* rates = {{put["inputs.per_step"]}}(SOURCES);
         for (int j = 0; j < FEATURES; j++) {
-            if (beyond && (features[j] < LIMITS[0][j] || features[j] > LIMITS[1][j]))
-                fail("line " + std::to_string(number) + ": feature " + std::to_string(j + 1) + beyond);
-            rates[j] = GAIN[j] * value(j, features[j]) + OFFSET[j];
+            if ({{"false" if clip else "features[j] < LIMITS[0][j] || features[j] > LIMITS[1][j]"}})
+                fail("line " + std::to_string(number) + ": feature " + std::to_string(j + 1) + BEYOND);
+            features[j] = encoded(j, features[j]);
         }
-        int32_t *streams = {{put["inputs.stream"]}}(SOURCES), *keys = {{put["inputs.key"]}}(SOURCES);
-        for (uint32_t j = 0; j < SOURCES; j++) {
-            streams[j] = sample * SOURCES + j;
-            keys[j] = mix(streams[j] * 0x9e3779b9u + seed);
-        }
-        run_trial(duration(), trial_seed(seed, sample++));
+        run_sample(features.data(), sample++, seed);
+        if (show_costs) costs = "\t" + std::to_string(duration) + "\t" + std::to_string(synaptic_events());
         answer();
     }
 }

@@ -15,6 +15,8 @@
 
 static std::FILE* results;
 static bool show_counts = std::getenv("SHOW_COUNTS");
+static bool show_costs = false;
+static std::string costs;  // the end of the next line
 static int64_t given_steps = -1, given_seed = -1;
 
 // Without destructors: CUDA shuts down before Brian2's global vectors would free their memory, which aborts.
@@ -46,9 +48,12 @@ static void enter(char* program, std::vector<std::string>& arguments) {
     for (size_t at = 0; at < arguments.size(); at++) {
         const std::string argument = arguments[at], next = at + 1 < arguments.size() ? arguments[at + 1] : "";
         if (argument == "--counts") show_counts = true;
+        {% if costs %}
+        else if (argument == "--costs") show_costs = true;
+        {% endif %}
         else if (argument == "--steps") given_steps = whole_number(argument, next, 1, INT32_MAX), at++;
         else if (argument == "--seed") given_seed = whole_number(argument, next, 0, UINT32_MAX), at++;
-        else if (argument[0] == '-' || files++) fail(std::string("usage: ") + program + " [--counts] [--steps N] [--seed N] [FILE]");
+        else if (argument[0] == '-' || files++) fail(std::string("usage: ") + program + " [--counts]{{" [--costs]" if costs}} [--steps N] [--seed N] [FILE]");
         else if (!std::freopen(argument.c_str(), "rb", stdin)) fail(argument + ": " + std::strerror(errno));
         else if (!fstat(fileno(stdin), &found) && S_ISDIR(found.st_mode)) fail(argument + " is a folder");
     }
@@ -69,5 +74,5 @@ static void enter(char* program, std::vector<std::string>& arguments) {
 static uint32_t trial_seed(const uint32_t seed, const uint32_t sample) { return seed * 0x9e3779b9u + sample + 1; }
 
 static void end_line() {
-    if (std::fputc('\n', results) == EOF || std::fflush(results)) fail(std::string("writing: ") + std::strerror(errno));
+    if (std::fprintf(results, "%s\n", costs.c_str()) < 0 || std::fflush(results)) fail(std::string("writing: ") + std::strerror(errno));
 }

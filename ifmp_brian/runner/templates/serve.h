@@ -1,6 +1,6 @@
 // The runner's front end. A trial comes on standard input as a step count, a seed, each input's length, and their items;
 // length -1 keeps the last trial's. The reply is its size in bytes, each output's length, and their items, with
-// each output padded to 8 bytes. Counts and lengths are int64.
+// each output padded to 8 bytes. Counts and lengths are int64. With the seed -1, the last trial goes on.
 #include <csignal>
 #include <poll.h>
 
@@ -27,7 +27,7 @@ static int front_end() {
         if (const int64_t length = request[{{loop.index + 1}}]; length >= 0)
             receive({{port.access}}(length), length * sizeof({{port.c_type}}));
         {% endfor %}
-        run_trial(request[0], request[1]);
+        request[1] < 0 ? run_on(request[0]) : run_trial(request[0], request[1]);
         int64_t reply[{{outputs|length + 1}}] = {};
         std::vector<std::pair<const void*, int64_t>> parts;
         {% for port in outputs %}

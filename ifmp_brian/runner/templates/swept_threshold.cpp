@@ -19,9 +19,16 @@
         _count += __builtin_popcount(_which);
     }
     #endif
-    for (; _idx < N; _idx++) {
-        _spikes[_count] = _idx;
-        _count += _fired[_idx] > 0;
+    while (_idx < N) {
+        // A silent stretch is passed over with a few vector operations.
+        const int32_t _end = std::min<int32_t>(_idx + 128, N);
+        int32_t _any = _end - _idx < 128;
+        if (!_any)
+            for (int _k = 0; _k < 128; _k++) _any |= -int32_t(_fired[_idx + _k] > 0);
+        for (_idx = _any ? _idx : _end; _idx < _end; _idx++) {
+            _spikes[_count] = _idx;
+            _count += _fired[_idx] > 0;
+        }
     }
     _spikes[N] = _count;
     {% endif %}

@@ -2,7 +2,7 @@
 
 
 // A front end fills each input through its put_ function, calls run_trial, and reads each output through its get_
-// function. An input keeps its values until it is put again.
+// function. An input keeps its values until it is put again. run_on adds steps to the last trial.
 template <typename T> struct Items {
     const T* data;
     int64_t size;
@@ -70,5 +70,7 @@ struct Start {
         known = true;
     }
 };
+
+static void run_on(int64_t count);
 
 {% include "trial_cuda.h" if cuda else "trial_cpp.h" %}

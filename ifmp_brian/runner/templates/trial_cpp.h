@@ -39,7 +39,12 @@ static void run_trial(const int64_t count, const uint32_t seed) {
     {% endfor %}
     steps.timestep[0] = 0;
     steps.t[0] = 0;
-    // Network::run without its search for the next clock, which costs more than a small circuit's step.
+    run_on(count);
+}
+
+// Network::run without its search for the next clock, which costs more than a small circuit's step.
+static void run_on(const int64_t count) {
+    using namespace brian;
     for (int64_t step = 0; step < count; step++, steps.tick())
         for (const auto& operation : network.objects)
             if (operation.second) operation.second();

@@ -68,6 +68,11 @@ static void run_trial(const int64_t count, uint32_t) {
     }
     {% endfor %}
     steps.t[0] = network.t = 0;
+    run_on(count);
+}
+
+static void run_on(const int64_t count) {
+    using namespace brian;
     network.run(count * steps.dt[0], nullptr, 0);
     CUDA_SAFE_CALL(cudaDeviceSynchronize());
     {% for port in outputs if port.kind == "array" and port.name not in on_host %}

@@ -1,4 +1,4 @@
-"""Short vectors for Numba, whose own vectoriser cannot keep a row of classes in registers.
+"""Short vectors for Numba, whose own vectoriser cannot keep a row of classes or samples in registers.
 
 LLVM maps them onto whatever the processor has. Nothing checks bounds: arrays need room for a whole vector.
 """
@@ -74,6 +74,30 @@ def count_bits(_: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, values: builder.ctpop(values[0])
 
 
+@intrinsic
+def total(_: Any, vector: Any) -> Any:
+    """The sum of the lanes, in an order that is the same on every processor."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        part = values[0]
+        while half := part.type.count // 2:
+            picks = (ir.Constant(ir.VectorType(ir.IntType(32), half), [*range(at, at + half)]) for at in (0, half))
+            part = builder.fadd(*(builder.shuffle_vector(part, part, pick) for pick in picks))
+        return builder.extract_element(part, ir.IntType(32)(0))
+
+    return vector.dtype(vector), generate
+
+
+@intrinsic
+def where_above(_: Any, a: Any, b: Any, then: Any, otherwise: Any) -> Any:
+    """`np.where(a > b, then, otherwise)`."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *values[:2]), *values[2:])
+
+    return a(a, a, a, a), generate
+
+
 def _lanewise(operation: Callable[[Any, Any, Any], Any]) -> Any:
     @intrinsic
     def apply(_: Any, a: Any, b: Any) -> Any:
@@ -86,5 +110,7 @@ add_whole = _lanewise(ir.IRBuilder.add)
 add = _lanewise(ir.IRBuilder.fadd)
 subtract = _lanewise(ir.IRBuilder.fsub)
 multiply = _lanewise(ir.IRBuilder.fmul)
+divide = _lanewise(ir.IRBuilder.fdiv)
+maximum = _lanewise(lambda builder, a, b: builder.select(builder.fcmp_ordered(">", a, b), a, b))
 equals = _lanewise(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered("==", a, b), a.type))  # as 1.0 or 0.0
 exceeds = _lanewise(lambda builder, a, b: builder.uitofp(builder.fcmp_ordered(">", a, b), a.type))

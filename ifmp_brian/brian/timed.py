@@ -1,0 +1,71 @@
+"""A time-coded circuit as Brian2 neurons, and synapses with delays. Copies are laid out as in `builder`."""
+
+from collections.abc import Mapping
+
+import brian2
+import numpy as np
+
+from ifmp_brian.brian.builder import CircuitForm, copied
+from ifmp_brian.brian.neurons import ONCE, SCHEDULED_INPUT
+from ifmp_brian.description.timing import PROJECTIONS, Timing
+from ifmp_brian.runner import Alter, Model, StepNetwork
+from ifmp_brian.runner.parts import Plasticity, add_synapses, check_rules
+
+# brian2cuda cannot empty its queues of delayed spikes between samples. On a GPU, each synapse compares times instead.
+_POLLED = """
+    w : 1 (constant)
+    lag : integer (constant)  # the delay, in steps
+    {name}_post = w * int(fired_at_pre >= 0 and t_in_timesteps >= fired_at_pre + lag) : 1 (summed)
+"""
+
+
+def build_timed(
+    timing: Timing, form: CircuitForm, name: str = "", plasticity: Mapping[str, Plasticity] | None = None
+) -> StepNetwork:
+    """The objects with their values, but for `inputs.fired_at`."""
+    network, rules, copies = StepNetwork(form.dt * brian2.second, name), plasticity or {}, form.copies
+    check_rules(rules, timing.projections)
+    equations, values = ONCE.equations, {"outputs.fired_at": np.full(len(timing.v_th), -1)}
+    for variable, start in (("slope", timing.slope), ("v_th", timing.v_th)):
+        if form.polled:
+            parts = [f"{variable}_at_start", *(p for p in timing.projections if PROJECTIONS[p][1] == variable)]
+            equations += "".join(f"\n{part} : 1" for part in parts) + f"\n{variable} = {' + '.join(parts)} : 1"
+        else:
+            parts, equations = [variable], f"{equations}\n{variable} : 1"
+        values[f"outputs.{parts[0]}"] = start
+    kinds = {
+        "inputs": (SCHEDULED_INPUT, timing.sizes["inputs"]),
+        "outputs": (ONCE._replace(equations=equations), len(timing.v_th)),
+    }
+    for role, (kind, size) in kinds.items():
+        options = {"threshold": kind.threshold, "reset": kind.reset, "method": "euler", "namespace": {}}
+        group = network.add_part(
+            role, brian2.NeuronGroup, size * copies, kind.equations, clock=network.clock, **options
+        )
+        network.then(group.state_updater, group.thresholder["spike"], group.resetter["spike"])
+    for role, links in timing.projections.items():
+        source, variable = PROJECTIONS[role]
+        ends = network[source], network["outputs"]
+        if form.polled:
+            model = _POLLED.format(name=role)
+            synapses = network.add_part(role, brian2.Synapses, *ends, model, namespace={}, clock=network.clock)
+            network.then(*synapses.summed_updaters.values())
+            network.swept.add(synapses.name)
+        else:
+            synapses = add_synapses(network, role, ends, f"{variable}_post += w", rules.get(role))
+            network.then(synapses.pre)
+        synapses.connect(i=copied(links.pre, copies), j=copied(links.post, copies))
+        values[f"{role}.w"] = links.weight
+        values |= {f"{role}.lag": links.delay} if form.polled else {f"{role}.delay": links.delay * form.dt}
+    network.assign({name: np.repeat(array, copies) for name, array in values.items()})
+    if form.membranes:
+        chosen = [neuron - timing.sizes["inputs"] for neuron in form.membranes]
+        network.add_part("outputs_trace", brian2.StateMonitor, network["outputs"], "v", chosen, when="end")
+    return network
+
+
+def timed_model(timing: Timing, form: CircuitForm, alter: Alter | None) -> Model:
+    """A queue of spikes is laid out by its delays, so a trial cannot give them. They are part of the model."""
+    outputs = ("outputs.fired_at", "outputs.lead", *["outputs_trace.v"] * bool(form.membranes))
+    model = Model((timing.digest, form), outputs, lambda: build_timed(timing, form))
+    return model.altered({}, alter) if alter else model

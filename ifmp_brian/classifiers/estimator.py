@@ -1,0 +1,124 @@
+"""What the spiking estimators share: raw features in, and a circuit that runs on them."""
+
+import warnings
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+from weakref import WeakKeyDictionary
+
+import joblib
+import numpy as np
+from numpy.typing import ArrayLike
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ifmp_brian.circuit import Circuit
+from ifmp_brian.classifiers.features import FarOutOfRange, FeatureScale, far_values, fit_limits, fit_scale
+from ifmp_brian.description.duration import LEAST_STEPS, Stop, affordable
+from ifmp_brian.description.signals import Signal, weight_trains
+from ifmp_brian.description.topology import TOPOLOGIES
+from ifmp_brian.runner import StepNetwork
+from ifmp_brian.runner.parts import is_group
+from ifmp_brian.validation import check_choice, check_count, check_given, first_index
+
+# A sample's longest run takes about this many neuron steps: small circuits can afford to count for longer.
+_NEURON_STEPS = 200_000_000
+_MOST_STEPS = 100_000
+# Outside the estimators, so that pickles and copies leave the circuits behind.
+_kept: WeakKeyDictionary["SpikingEstimator", tuple[str, Circuit]] = WeakKeyDictionary()
+
+
+class SpikingEstimator(BaseEstimator, ABC):
+    """`predict` answers with the circuit's exact twin, and `simulate` with its spikes in Brian2."""
+
+    steps: int | None
+
+    default_coding: ClassVar[str] = "poisson"
+    logarithmic: ClassVar[bool] = False  # whether the circuit takes the logarithms of what `input_ends` gives
+    # What `fit` learns beyond the classes and the feature ranges, and a model file therefore holds.
+    learned: ClassVar[tuple[str, ...]]
+
+    @abstractmethod
+    def circuit(self) -> Circuit:
+        """The fitted circuit, which takes `encode(X)`."""
+
+    def kept_circuit(self) -> Circuit:
+        """`circuit()`, built once for as long as the estimator stays as it is."""
+        state = joblib.hash(vars(self))
+        if (kept := _kept.get(self)) is None or kept[0] != state:
+            kept = _kept[self] = state, self.circuit()
+        return kept[1]
+
+    def encode(self, X: ArrayLike) -> np.ndarray:
+        """The circuit's input values. A feature beyond its training range counts as that range's end.
+
+        One far beyond it gives a `FarOutOfRange` warning.
+        """
+        check_is_fitted(self)
+        features = validate_data(self, X, reset=False, dtype=np.float64)
+        if (far := far_values(features, self.feature_limits_)).any():
+            warnings.warn(FarOutOfRange(self._describe_far(features, far)), stacklevel=3)
+        return self._encoded(features)
+
+    def feature_scale(self) -> FeatureScale:
+        """The fitted map from raw features into 0–1."""
+        return FeatureScale(self.feature_low_, self.feature_width_, self.feature_bends_)
+
+    def input_ends(self) -> np.ndarray:
+        """(2, features): what the two ends of that scale become."""
+        return np.outer([0.0, 1.0], np.ones(self.n_features_in_))
+
+    def default_steps(self, circuit: Circuit | None = None) -> int:
+        """A rate-coded run's full length: `steps`, or 10,000 to 100,000 by the circuit's size; more if it is deep."""
+        circuit = circuit or self.kept_circuit()
+        by_size = min(round(_NEURON_STEPS // circuit.neuron_count, -3), _MOST_STEPS)
+        return self.steps or affordable(max(by_size, LEAST_STEPS, self._settling_steps(circuit)))
+
+    def duration(self, circuit: Circuit, steps: int | None, coding: str, *, altered: bool = False) -> int | Stop | None:
+        """What `simulate` and an exported program give `circuit` as its `steps`."""
+        if steps is not None:
+            return steps
+        return self.steps if coding == "time" else self.default_steps(circuit)
+
+    def build(self, X: ArrayLike, coding: str | None = None, seed: int | None = 0, **options: Any) -> StepNetwork:
+        """The Brian2 network for these samples, or driven by a Brian2 group, to run yourself. See `Circuit.build`."""
+        values = X if is_group(X) else self.encode(X)
+        return self.kept_circuit().build(values, coding or self.default_coding, seed, **options)
+
+    def _settling_steps(self, circuit: Circuit) -> int:
+        return circuit.default_steps
+
+    def _outputs(self, values: np.ndarray) -> np.ndarray:
+        """The twin."""
+        return self.kept_circuit().expected(values)
+
+    def _fit_features(self, features: np.ndarray, groups: np.ndarray) -> np.ndarray:
+        """Learn the feature ranges, with room for each numbered group of samples, and return the circuit's inputs."""
+        self.feature_low_, self.feature_width_, self.feature_bends_ = fit_scale(features, groups)
+        self.feature_limits_ = fit_limits(features)
+        return self._encoded(features)
+
+    def _encoded(self, features: np.ndarray) -> np.ndarray:
+        low, high = self.input_ends()
+        values = low + (high - low) * self.feature_scale().apply(features)
+        return np.log(values) if self.logarithmic else values
+
+    def _describe_far(self, features: np.ndarray, far: np.ndarray) -> str:
+        sample, j = first_index(far)
+        names = [repr(name) for name in getattr(self, "feature_names_in_", range(self.n_features_in_))]
+        others = ", ".join(names[k] for k in np.flatnonzero(far.any(axis=0))[:10] if k != j)
+        low, high = self.feature_low_[j], self.feature_low_[j] + self.feature_width_[j]
+        return (
+            f"feature {names[j]} is far out of its training range, {low:g} to {high:g}, in {far[:, j].sum():,} of "
+            f"{len(far):,} samples (sample {sample + 1} has {features[sample, j]:g})"
+            f"{f', and so is {others}' if others else ''}: check the units and the columns"
+        )
+
+
+def check_circuit_choices(topology: str, weights: str, steps: int | None) -> None:
+    check_choice("topology", topology, TOPOLOGIES)
+    check_choice("weights", weights, ("currents", "spikes"))
+    check_given(check_count, steps=steps)
+
+
+def constants(values: np.ndarray, weights: str) -> Signal | np.ndarray:
+    return weight_trains(values) if weights == "spikes" else values

@@ -1,0 +1,177 @@
+"""A deep classifier of margin-propagation layers, which multiplies at no synapse."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import softmax
+from sklearn.utils import Tags, check_random_state, compute_class_weight
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from ifmp_brian.circuit import Circuit
+from ifmp_brian.classifiers.classifier import SpikingClassifier
+from ifmp_brian.classifiers.features import fit_image_scale, fit_limits, fit_scale
+from ifmp_brian.classifiers.network_layers import FittedLayers, default_layers, plan_stages
+from ifmp_brian.host.requirements import require_extra
+from ifmp_brian.validation import check_count, check_given, check_number
+
+# Inputs are centred and given this standard deviation, near the weights' own, unless that makes their range too wide.
+_INPUT_DEVIATION, _WIDEST_INPUT = 0.7, 8.0
+_PRODUCTS = 8e11  # of a weight and a value, in a default training: a quarter of an hour on two cores
+_STATISTICS_SAMPLES = 2_000
+
+
+class MarginNetwork(SpikingClassifier):
+    """Dense and convolutional layers, in which `MP(±(w + x)) - MP(±(w - x))` stands in for `w · x`.
+
+    Each unit then scales and shifts that, and in a hidden layer holds it within 0 to 3. `X` is (samples, features), or
+    images of shape (samples, channels, height, width) or (samples, height, width), in raw values. Fitting needs torch.
+
+    Parameters
+    ----------
+    layers : the hidden layers: a number of units, or (channels, kernel size, stride) for a convolution, which has no
+        padding. By default they follow the input's shape.
+    epochs : by default 60; fewer, down to 3, if that takes long; more, to make 1,500 updates of 64 samples.
+    learning_rate : Adam's, at its peak.
+    augment : how far images are shifted, turned and stretched in training; 0 for not at all.
+    class_weight : None, "balanced", or a weight for each label.
+    steps : how long `simulate` runs by default.
+    device : torch's, for training.
+    """
+
+    default_coding = "time"
+    learned = (
+        "input_shape_",
+        "input_ends_",
+        "layers_",
+        "weights_",
+        "scales_",
+        "shifts_",
+        "temperature_",
+        "resolution_",
+        "loss_curve_",
+        "n_iter_",
+    )
+
+    def __init__(
+        self,
+        layers: Sequence[int | Sequence[int]] | None = None,
+        *,
+        epochs: int | None = None,
+        learning_rate: float = 0.03,
+        augment: float = 1.0,
+        class_weight: dict[Any, float] | str | None = None,
+        steps: int | None = None,
+        device: str = "cpu",
+        random_state: int | np.random.RandomState | None = None,
+    ) -> None:
+        self.layers = layers
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.augment = augment
+        self.class_weight = class_weight
+        self.steps = steps
+        self.device = device
+        self.random_state = random_state
+
+    def fit(self, X: ArrayLike, y: ArrayLike) -> Self:
+        check_given(check_count, epochs=self.epochs, steps=self.steps)
+        check_number("learning_rate", self.learning_rate)
+        check_number("augment", self.augment, zero=True)
+        require_extra("dvs", "torch")
+        from ifmp_brian.classifiers.network_training import BATCH, train_stages
+
+        rows, shape = _flattened(X)
+        features, labels = validate_data(self, rows, y)  # in their own type: images are large
+        targets, shape = self._fit_classes(labels), shape or features.shape[1:]
+        stages = plan_stages(
+            shape, [*(default_layers(shape) if self.layers is None else self.layers), len(self.classes_)]
+        )
+        class_weights = compute_class_weight(self.class_weight, classes=self.classes_, y=labels)
+        for weight in class_weights:
+            check_number("each class weight", weight)
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        some = features[rng.permutation(len(features))[:_STATISTICS_SAMPLES]].astype(np.float64)
+        self._fit_inputs(features, some, shape, targets)
+        affordable = int(_PRODUCTS / (len(features) * sum(stage.products for stage in stages)))
+        self.n_iter_ = self.epochs or max(
+            min(max(affordable, 3), 60), math.ceil(1_500 / max(len(features) // BATCH, 1))
+        )
+        self.weights_, self.scales_, self.shifts_, self.loss_curve_ = train_stages(
+            stages,
+            lambda chosen: self._encoded(features[chosen].astype(np.float64)).reshape(-1, *shape),
+            targets,
+            class_weights,
+            epochs=self.n_iter_,
+            learning_rate=self.learning_rate,
+            augment=self.augment if len(shape) == 3 else 0.0,
+            device=self.device,
+            rng=rng,
+        )
+        self.input_shape_, self.layers_ = np.array(shape), np.array([stage.layer for stage in stages])
+        # Only the outputs' order matters, and a run lasts as long as their range is wide.
+        self.temperature_ = 1 / float(np.abs(self.scales_[-1]).max())
+        self.scales_[-1] *= self.temperature_
+        self.shifts_[-1] *= self.temperature_
+        self.resolution_ = self._fitted().suited_resolution(self._encoded(some))
+        return self
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.three_d_array = True
+        return tags
+
+    def encode(self, X: ArrayLike) -> np.ndarray:
+        """The circuit's (samples, features) input values. Images may come flattened, channel by channel."""
+        check_is_fitted(self)
+        rows, shape = _flattened(X)
+        if shape not in (None, fitted := tuple(self.input_shape_.tolist())):
+            raise ValueError(f"X holds samples of shape {shape}, but this network was fitted on {fitted}")
+        return super().encode(rows)
+
+    def input_ends(self) -> np.ndarray:
+        return self.input_ends_
+
+    def predict_proba(self, X: ArrayLike) -> np.ndarray:
+        """The softmax of the twin's outputs, which training fitted to the labels."""
+        return softmax(self._outputs(self.encode(X)) / self.temperature_, axis=1)
+
+    def circuit(self) -> Circuit:
+        check_is_fitted(self)
+        return Circuit(self._fitted().signal(self.input_ends_), "neuron", resolution=self.resolution_)
+
+    def _fitted(self) -> FittedLayers:
+        layers = [(units, kernel, stride) if kernel else units for units, kernel, stride in self.layers_.tolist()]
+        return FittedLayers(
+            plan_stages(tuple(self.input_shape_.tolist()), layers), self.weights_, self.scales_, self.shifts_
+        )
+
+    def _outputs(self, values: np.ndarray) -> np.ndarray:
+        return self._fitted().outputs(values)
+
+    def _fit_inputs(self, features: np.ndarray, some: np.ndarray, shape: tuple[int, ...], targets: np.ndarray) -> None:
+        """All of a channel's pixels share one scale, as they share the kernels. A table's features are channels."""
+        if len(shape) == 3:
+            scale, self.feature_limits_ = fit_image_scale(features.reshape(len(features), shape[0], -1))
+        else:
+            table = features.astype(np.float64)
+            scale, self.feature_limits_ = fit_scale(table, targets), fit_limits(table)
+        self.feature_low_, self.feature_width_, self.feature_bends_ = scale
+        scaled = scale.apply(some).reshape(len(some), shape[0], -1)
+        gain = _INPUT_DEVIATION / np.maximum(scaled.std(axis=(0, 2)), _INPUT_DEVIATION / _WIDEST_INPUT)
+        self.input_ends_ = np.repeat(([[0], [1]] - scaled.mean(axis=(0, 2))) * gain, scaled.shape[2], axis=1)
+
+
+def _flattened(X: Any) -> tuple[Any, tuple[int, ...] | None]:
+    """A row for each sample; and for images, their (channels, height, width)."""
+    shape = X.shape if hasattr(X, "shape") else np.asarray(X).shape
+    if len(shape) <= 2:
+        return X, None
+    if len(shape) > 4 or (len(shape) == 4 and shape[3] <= 4 < shape[1]):
+        raise ValueError(
+            f"images must be (samples, channels, height, width), not {tuple(shape)}; "
+            "if the channels come last, pass np.moveaxis(X, -1, 1)"
+        )
+    return np.asarray(X).reshape(shape[0], math.prod(shape[1:])), (1, *shape[1:])[-3:]

@@ -1,0 +1,94 @@
+"""Train a `MarginNetwork`'s layers in torch."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from ifmp_brian.classifiers.network_layers import HIGHEST, Stage
+from ifmp_brian.host.progress import progress_bar
+from ifmp_brian.nn import MarginConv2d, MarginLinear
+
+BATCH = 64
+_SMOOTHING = 0.02  # of the labels
+# How far each item of an image's affine map strays from the identity. The last column is in half sides.
+_WARP = ((0.12, 0.15, 0.12), (0.15, 0.12, 0.12))
+Arrays = list[np.ndarray]
+
+
+def train_stages(
+    stages: Sequence[Stage],
+    values: Callable[[np.ndarray], np.ndarray],
+    targets: np.ndarray,
+    class_weights: np.ndarray,
+    *,
+    epochs: int,
+    learning_rate: float,
+    augment: float,
+    device: str,
+    rng: np.random.Generator,
+) -> tuple[Arrays, Arrays, Arrays, np.ndarray]:
+    """Each stage's weights, its batch norm as scales and shifts, and each epoch's mean loss.
+
+    `values` gives the inputs of the samples whose numbers it is given.
+    """
+    with torch.random.fork_rng(devices=[]):  # the user's own random numbers stay as they were
+        network = nn.Sequential(*(module for stage in stages for module in _modules(stage)))[:-1].float()
+    units = [module for module in network.modules() if isinstance(module, MarginLinear)]
+    for layer in units:
+        layer.weight.data = torch.from_numpy(0.5 * rng.standard_normal(tuple(layer.weight.shape), np.float32))
+    network.to(device)
+    batch = min(BATCH, len(targets))
+    updates, losses = len(targets) // batch, np.zeros(epochs)
+    optimizer = torch.optim.Adam(network.parameters(), learning_rate, fused=True)
+    pulls = torch.tensor(class_weights / class_weights[targets].mean(), dtype=torch.float32, device=device)
+    with torch.enable_grad(), progress_bar("Training", epochs * updates, "update") as bar:
+        for epoch in range(epochs):
+            summed = torch.zeros((), device=device)
+            for update, chosen in enumerate(rng.permutation(len(targets))[: updates * batch].reshape(updates, batch)):
+                done = (epoch * updates + update + 0.5) / (epochs * updates)
+                optimizer.param_groups[0]["lr"] = learning_rate * min(10 * done, 1) * (1 + np.cos(np.pi * done)) / 2
+                x, y = (
+                    torch.tensor(values(chosen), dtype=torch.float32, device=device),
+                    torch.tensor(targets[chosen], device=device),
+                )
+                outputs = network(_warped(x, augment, rng) if augment else x)
+                loss = (
+                    functional.cross_entropy(outputs, y, reduction="none", label_smoothing=_SMOOTHING) * pulls[y]
+                ).mean()
+                optimizer.zero_grad()
+                loss.backward()
+                optimizer.step()
+                summed += loss.detach()
+                bar.update()
+            losses[epoch] = summed.item() / updates
+            bar.set_postfix_str(f"epoch {epoch + 1}/{epochs}, loss {losses[epoch]:.3f}", refresh=False)
+    if not np.isfinite(losses).all():
+        raise ValueError("the loss is no longer finite: lower `learning_rate`")
+    scales, shifts = zip(*(_folded(module) for module in network if hasattr(module, "running_var")), strict=True)
+    return [_array(layer.weight) for layer in units], list(scales), list(shifts), losses
+
+
+def _modules(stage: Stage) -> list[nn.Module]:
+    (units, kernel, stride), activation = stage.layer, nn.Hardtanh(0, HIGHEST)
+    if kernel:
+        return [MarginConv2d(stage.shape[0], units, kernel, stride), nn.BatchNorm2d(units), activation]
+    return [nn.Flatten(), MarginLinear(stage.fan_in, units), nn.BatchNorm1d(units), activation]
+
+
+def _warped(images: Tensor, strength: float, rng: np.random.Generator) -> Tensor:
+    maps = np.eye(2, 3) + strength * rng.uniform(-1, 1, (len(images), 2, 3)) * _WARP
+    grid = functional.affine_grid(images.new_tensor(maps), list(images.shape), align_corners=False)
+    return functional.grid_sample(images, grid, padding_mode="border", align_corners=False)
+
+
+def _folded(norm: nn.Module) -> tuple[np.ndarray, np.ndarray]:
+    state = {name: _array(value) for name, value in norm.state_dict().items()}
+    scale = state["weight"] / np.sqrt(state["running_var"] + norm.eps)
+    return scale, state["bias"] - scale * state["running_mean"]
+
+
+def _array(tensor: Tensor) -> np.ndarray:
+    return tensor.numpy(force=True).astype(np.float64)

@@ -1,0 +1,157 @@
+"""Margin-propagation layers as torch modules, for any training loop and device. They multiply nothing.
+
+In place of `w · x`, a unit gives `MP(±(w + x), gamma) - MP(±(w - x), gamma)`.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.autograd.function import once_differentiable
+
+from ifmp_brian.description.layers import GAMMA_FOR_A_TERM, Layer, backward, product, to_blocks, to_rows
+from ifmp_brian.description.propagation import EXACT
+from ifmp_brian.validation import check_count, check_given, check_number
+
+_TERMS_FOR_A_THREAD, _TERMS_AT_ONCE = 500_000, 2**25
+
+
+class MarginLinear(nn.Module):
+    """A dense layer over the last axis. It has no bias, and its outputs are small: follow it with batch norm.
+
+    Parameters
+    ----------
+    gamma : by default 0.15 for each input.
+    sweeps : Newton steps towards each margin while training; None for as many as it takes. Evaluation is exact.
+    """
+
+    def __init__(self, in_features: int, out_features: int, gamma: float | None = None, sweeps: int | None = 3) -> None:
+        super().__init__()
+        check_count("in_features", in_features)
+        check_count("out_features", out_features)
+        check_given(check_number, gamma=gamma)
+        check_given(check_count, sweeps=sweeps)
+        self.gamma, self.sweeps = float(gamma or GAMMA_FOR_A_TERM * in_features), sweeps
+        self.weight = nn.Parameter(0.5 * torch.randn(out_features, in_features))
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.shape[-1:] != self.weight.shape[1:]:
+            raise ValueError(f"this layer takes {self.weight.shape[1]} values, not an input of shape {tuple(x.shape)}")
+        dtype = torch.promote_types(torch.promote_types(x.dtype, self.weight.dtype), torch.float32)
+        function, sweeps = _Compiled if x.is_cpu else _Portable, self.sweeps if self.training else None
+        rows = function.apply(x.reshape(-1, x.shape[-1]).to(dtype), self.weight.to(dtype), self.gamma, sweeps or EXACT)
+        return rows.reshape(*x.shape[:-1], len(self.weight)).to(self.weight.dtype)
+
+    def extra_repr(self) -> str:
+        return f"{self.weight.shape[1]}, {self.weight.shape[0]}, gamma={self.gamma:g}"
+
+
+class MarginConv2d(nn.Module):
+    """`MarginLinear` on each square patch of (N, C, H, W) input, which `padding` surrounds with zeros."""
+
+    def __init__(
+        self,
+        in_channels: int,
+        out_channels: int,
+        kernel_size: int,
+        stride: int = 1,
+        padding: int = 0,
+        gamma: float | None = None,
+        sweeps: int | None = 3,
+    ) -> None:
+        super().__init__()
+        check_given(
+            check_count, in_channels=in_channels, out_channels=out_channels, kernel_size=kernel_size, stride=stride
+        )
+        check_count("padding", padding, least=0)
+        self.in_channels, self.kernel_size, self.stride, self.padding = in_channels, kernel_size, stride, padding
+        self.units = MarginLinear(in_channels * kernel_size**2, out_channels, gamma, sweeps)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if x.ndim != 4 or x.shape[1] != self.in_channels:
+            raise ValueError(f"this layer takes (N, {self.in_channels}, H, W), not an input of shape {tuple(x.shape)}")
+        padded = nn.functional.pad(x, [self.padding] * 4) if self.padding else x
+        patches = padded.unfold(2, self.kernel_size, self.stride).unfold(3, self.kernel_size, self.stride)
+        return self.units(patches.movedim(1, 3).flatten(3)).movedim(3, 1)
+
+    def extra_repr(self) -> str:
+        return f"kernel_size={self.kernel_size}, stride={self.stride}, padding={self.padding}"
+
+
+class _Compiled(torch.autograd.Function):
+    """On a CPU, the classifiers' kernels, with a share of the rows for each of torch's threads."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, gamma: float, sweeps: int) -> Tensor:
+        layer = Layer(weight.detach().contiguous().numpy(), gamma, mirrored=True, sweeps=sweeps)
+        threads = max(1, min(torch.get_num_threads(), len(x) * weight.numel() // _TERMS_FOR_A_THREAD))
+        results = _side_by_side(lambda rows: product(rows, layer), np.array_split(x.detach().numpy(), threads))
+        context.layer, context.shares = layer, [result[1:] for result in results]
+        context.save_for_backward(weight)  # so that torch notices a change to it
+        return torch.from_numpy(np.concatenate([result[0] for result in results]))
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        (weight,), pulls = context.saved_tensors, np.array_split(upstream.numpy(), len(context.shares))
+
+        def share(n: int) -> tuple[np.ndarray, np.ndarray]:
+            (signed, found), pull = context.shares[n], to_blocks(pulls[n])
+            by_x, by_weights = backward(signed, context.layer, found, np.concatenate([pull, -pull]))
+            return to_rows(by_x[: len(pull)] - by_x[len(pull) :], len(pulls[n])), by_weights
+
+        by_x, by_weights = zip(*_side_by_side(share, range(len(pulls))), strict=True)
+        return torch.from_numpy(np.concatenate(by_x)), torch.from_numpy(sum(by_weights)).view_as(weight), None, None
+
+
+def _side_by_side(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
+    with ThreadPoolExecutor(len(items)) as pool:
+        others = pool.map(function, items[1:])
+        return [function(items[0]), *others]
+
+
+class _Portable(torch.autograd.Function):
+    """The same on any device, in torch's operations. It holds the terms of a few rows at a time."""
+
+    @staticmethod
+    def forward(context: Any, x: Tensor, weight: Tensor, gamma: float, sweeps: int) -> Tensor:
+        z, level, active = x.new_empty(3, 2 * len(x), len(weight))
+        for rows, terms in _terms(x, weight):
+            sizes = terms.abs()
+            now, fewest = (
+                torch.maximum(sizes.amax(2) - gamma, sizes.mean(2) - gamma / sizes.shape[2]),
+                sizes.new_tensor(math.inf),
+            )
+            for _ in range(sweeps):
+                level[rows], above, below = now, sizes - now[..., None], -sizes - now[..., None]
+                count = active[rows] = ((above > 0).sum(2) + (below > 0).sum(2)).clamp(min=1).to(x.dtype)
+                now = now + ((above.relu() + below.relu()).sum(2) - gamma) / count
+                if sweeps == EXACT and not (count < fewest).any():  # which waits for the device
+                    break
+                fewest = torch.minimum(count, fewest)
+            z[rows] = now
+        context.save_for_backward(x, weight, level, active)
+        return z[: len(x)] - z[len(x) :]
+
+    @staticmethod
+    @once_differentiable
+    def backward(context: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        x, weight, level, active = context.saved_tensors
+        pull = torch.cat([upstream, -upstream]) / active
+        by_x, by_weight = x.new_empty(2 * len(x), x.shape[1]), torch.zeros_like(weight)
+        for rows, terms in _terms(x, weight):
+            signs = (terms > level[rows, :, None]).to(x.dtype) - (-terms > level[rows, :, None]).to(x.dtype)
+            shares = signs * pull[rows, :, None]
+            by_x[rows], by_weight = shares.sum(1), by_weight + shares.sum(0)
+        return by_x[: len(x)] - by_x[len(x) :], by_weight, None, None
+
+
+def _terms(x: Tensor, weight: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    """`w + x` and then `w - x`, as (rows, units, fan-in)."""
+    signed, step = torch.cat([x, -x]), max(1, _TERMS_AT_ONCE // weight.numel())
+    for start in range(0, len(signed), step):
+        yield slice(start, start + step), signed[start : start + step, None] + weight
