@@ -4,20 +4,22 @@ In place of `w · x`, a unit gives `MP(±(w + x), gamma) - MP(±(w - x), gamma)`
 """
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 import torch
+from numba import njit, prange
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from ifmp_brian.description.layers import GAMMA_FOR_A_TERM, Layer, backward, product, to_blocks, to_rows
+from ifmp_brian.description.layers import GAMMA_FOR_A_TERM, Layer, backward, product, subtract_signs, to_blocks
 from ifmp_brian.description.propagation import EXACT
+from ifmp_brian.host.lanes import LANES
+from ifmp_brian.host.tensors import share_torchs_threads
 from ifmp_brian.validation import check_count, check_given, check_number
 
-_TERMS_FOR_A_THREAD, _TERMS_AT_ONCE = 500_000, 2**25
+_TERMS_AT_ONCE = 2**25
 
 
 class MarginLinear(nn.Module):
@@ -87,31 +89,68 @@ class _Compiled(torch.autograd.Function):
 
     @staticmethod
     def forward(context: Any, x: Tensor, weight: Tensor, gamma: float, sweeps: int) -> Tensor:
-        layer = Layer(weight.detach().contiguous().numpy(), gamma, mirrored=True, sweeps=sweeps)
-        threads = max(1, min(torch.get_num_threads(), len(x) * weight.numel() // _TERMS_FOR_A_THREAD))
-        results = _side_by_side(lambda rows: product(rows, layer), np.array_split(x.detach().numpy(), threads))
-        context.layer, context.shares = layer, [result[1:] for result in results]
-        context.save_for_backward(weight)  # so that torch notices a change to it
-        return torch.from_numpy(np.concatenate([result[0] for result in results]))
+        x, weight, blocks = x.contiguous(), weight.contiguous(), -(-len(x) // LANES)
+        result, found = x.new_empty(len(x), len(weight)), x.new_empty(2 * blocks, len(weight), 3, LANES)
+        context.edges, context.gamma = np.linspace(0, blocks, share_torchs_threads() + 1).astype(np.int64), gamma
+        _call(_products, x, weight, result, found, context.edges, gamma, sweeps)
+        context.save_for_backward(x, weight, found)
+        return result
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        (weight,), pulls = context.saved_tensors, np.array_split(upstream.numpy(), len(context.shares))
-
-        def share(n: int) -> tuple[np.ndarray, np.ndarray]:
-            (signed, found), pull = context.shares[n], to_blocks(pulls[n])
-            by_x, by_weights = backward(signed, context.layer, found, np.concatenate([pull, -pull]))
-            return to_rows(by_x[: len(pull)] - by_x[len(pull) :], len(pulls[n])), by_weights
-
-        by_x, by_weights = zip(*_side_by_side(share, range(len(pulls))), strict=True)
-        return torch.from_numpy(np.concatenate(by_x)), torch.from_numpy(sum(by_weights)).view_as(weight), None, None
+        x, weight, found = context.saved_tensors
+        by_x, by_weight = torch.empty_like(x), weight.new_empty(len(context.edges) - 1, *weight.shape)
+        _call(_gradients, x, weight, found, upstream.contiguous(), by_x, by_weight, context.edges, context.gamma)
+        return by_x, by_weight.sum(0), None, None
 
 
-def _side_by_side(function: Callable[[Any], Any], items: Sequence[Any]) -> list[Any]:
-    with ThreadPoolExecutor(len(items)) as pool:
-        others = pool.map(function, items[1:])
-        return [function(items[0]), *others]
+def _call(kernel: Any, *arguments: Any) -> None:
+    kernel(*(each.detach().numpy() if isinstance(each, Tensor) else each for each in arguments))
+
+
+@njit(cache=True, parallel=True)
+def _products(
+    x: np.ndarray,
+    weights: np.ndarray,
+    result: np.ndarray,
+    found: np.ndarray,
+    edges: np.ndarray,
+    gamma: float,
+    sweeps: int,
+) -> None:
+    for share in prange(len(edges) - 1):
+        first, end = edges[share], edges[share + 1]
+        layer = Layer(weights, gamma, np.zeros((0, 2), np.int64), True, sweeps)
+        own = product(x[first * LANES : end * LANES], layer, result[first * LANES : end * LANES])
+        _copy(own.ravel(), found[2 * first : 2 * end].ravel())
+
+
+@njit(cache=True, parallel=True)
+def _gradients(
+    x: np.ndarray,
+    weights: np.ndarray,
+    found: np.ndarray,
+    upstream: np.ndarray,
+    by_x: np.ndarray,
+    by_weights: np.ndarray,
+    edges: np.ndarray,
+    gamma: float,
+) -> None:
+    for share in prange(len(edges) - 1):
+        first, end = edges[share], edges[share + 1]
+        layer = Layer(weights, gamma, np.zeros((0, 2), np.int64), True, EXACT)
+        signed, pull = to_blocks(x[first * LANES : end * LANES], 2), to_blocks(upstream[first * LANES : end * LANES], 2)
+        by_signed, own = backward(signed, layer, found[2 * first : 2 * end], pull)
+        subtract_signs(by_signed, by_x[first * LANES : end * LANES])
+        _copy(own.ravel(), by_weights[share].ravel())
+
+
+@njit(cache=True)
+def _copy(source: np.ndarray, target: np.ndarray) -> None:
+    """Numba takes seconds to compile the assignment of an array to a slice."""
+    for k in range(len(source)):
+        target[k] = source[k]
 
 
 class _Portable(torch.autograd.Function):

@@ -19,7 +19,7 @@ from ifmp_brian.validation import check_count, check_given, check_number
 
 # Inputs are centred and given this standard deviation, near the weights' own, unless that makes their range too wide.
 _INPUT_DEVIATION, _WIDEST_INPUT = 0.7, 8.0
-_PRODUCTS = 8e11  # of a weight and a value, in a default training: a quarter of an hour on two cores
+_PRODUCTS = 6e11  # of a weight and a value, in a default training: some twelve minutes on two cores
 _STATISTICS_SAMPLES = 2_000
 
 

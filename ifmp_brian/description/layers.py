@@ -56,23 +56,41 @@ def cascade_pairs(fan_in: int, topology: str) -> np.ndarray:
     return np.array(pairs, dtype=np.int64).reshape(-1, 2)
 
 
-def to_blocks(rows: np.ndarray) -> np.ndarray:
-    """(samples, n) as (blocks, n, LANES), filled up with zeros."""
-    filled = np.zeros((-(-len(rows) // LANES) * LANES, rows.shape[1]), rows.dtype)
-    filled[: len(rows)] = rows
-    return np.ascontiguousarray(filled.reshape(-1, LANES, rows.shape[1]).swapaxes(1, 2))
+@njit(cache=True, nogil=True)
+def to_blocks(rows: np.ndarray, signs: int = 1) -> np.ndarray:
+    """(samples, n) as (blocks, n, LANES), filled up with zeros. With two `signs`, each block's negative follows it."""
+    blocks = np.zeros((-(-len(rows) // LANES) * signs, rows.shape[1], LANES), rows.dtype)
+    for sample in range(len(rows)):
+        block, lane = sample // LANES * signs, sample % LANES
+        for k in range(rows.shape[1]):
+            blocks[block, k, lane] = rows[sample, k]
+        for k in range(rows.shape[1] * (signs - 1)):
+            blocks[block + 1, k, lane] = -rows[sample, k]
+    return blocks
 
 
 def to_rows(blocks: np.ndarray, samples: int) -> np.ndarray:
     return blocks.swapaxes(1, 2).reshape(-1, blocks.shape[1])[:samples]
 
 
-def product(rows: np.ndarray, layer: Layer) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A mirrored layer's `z(x) - z(-x)`, which stands in for `weights @ x`; then `forward`'s input and result."""
-    blocks = to_blocks(rows)
-    signed = np.concatenate([blocks, -blocks])
-    found = forward(signed, layer)
-    return to_rows(found[: len(blocks), :, 0] - found[len(blocks) :, :, 0], len(rows)), signed, found
+@njit(cache=True, nogil=True)
+def subtract_signs(blocks: np.ndarray, rows: np.ndarray) -> None:
+    """Fill (samples, n) `rows` with each block less the one that follows it."""
+    for sample in range(len(rows)):
+        block, lane = sample // LANES * 2, sample % LANES
+        for k in range(rows.shape[1]):
+            rows[sample, k] = blocks[block, k, lane] - blocks[block + 1, k, lane]
+
+
+@njit(cache=True, nogil=True)
+def product(rows: np.ndarray, layer: Layer, result: np.ndarray) -> np.ndarray:
+    """Fill `result` with a mirrored layer's `z(x) - z(-x)`, which stands in for `x @ weights.T`.
+
+    Returns what `forward` found.
+    """
+    found = forward(to_blocks(rows, 2), layer)
+    subtract_signs(found[:, :, 0], result)
+    return found
 
 
 def in_shares(function: Callable[[np.ndarray], np.ndarray], samples: np.ndarray, terms: int) -> np.ndarray:

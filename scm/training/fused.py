@@ -2,9 +2,9 @@
 
 from typing import Any
 
-import numba
 import numpy as np
 
+from ifmp_brian.host.tensors import share_torchs_threads
 from scm.frameworks.parametric_lif import ParametricLIF
 from scm.frameworks.surrogates import Surrogate
 from scm.frameworks.torch_imports import Tensor, nn, torch
@@ -36,11 +36,7 @@ class _Tiling:
 
     def __init__(self, channels: int) -> None:
         self.channels, self.repeats = channels, max(1, _TILE // channels)
-        wanted = torch.get_num_threads()
-        self.threads = min(wanted, numba.config.NUMBA_NUM_THREADS)  # type: ignore[attr-defined]
-        numba.set_num_threads(self.threads)
-        if torch.get_num_threads() != wanted:  # Numba's first use resets the OpenMP pool that both share
-            torch.set_num_threads(wanted)
+        self.threads = share_torchs_threads()
 
     def zeros(self, *rows: int, dtype: type = np.float32) -> np.ndarray:
         return np.zeros((self.threads, *rows, self.repeats * self.channels), dtype)

@@ -1,0 +1,47 @@
+"""Accuracy against synaptic events for the three codings, beside the operations of an ordinary SVC."""
+
+import matplotlib.pyplot as plt
+from sklearn.datasets import load_breast_cancer, load_digits, load_iris
+from sklearn.model_selection import train_test_split
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+from ifmp_brian import MarginSVC, accuracy_convergence
+from ifmp_brian.plots import plot_accuracy
+
+STEPS = {"poisson": [10, 20, 40, 100, 300, 1_000, 3_000], "time": [30, 100, 300, 3_000]}
+STEPS["regular"] = STEPS["poisson"]
+
+figure, axes = plt.subplots(1, 3, figsize=(15, 4.8), layout="constrained", sharey=True)
+for ax, (name, load) in zip(
+    axes, {"Iris": load_iris, "Breast cancer": load_breast_cancer, "Digits": load_digits}.items(), strict=True
+):
+    X, y = load(return_X_y=True)
+    X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
+    model = MarginSVC(random_state=0).fit(X_train, y_train)
+    codings = ("poisson", "regular", "time")
+    plot_accuracy(ax, [accuracy_convergence(model, X_test, y_test, STEPS[c], c) for c in codings], "synaptic_events")
+    for n, coding in enumerate(codings):
+        run = model.simulate(X_test, coding=coding)
+        ax.plot(
+            run.synaptic_events.mean(),
+            (run.predictions == y_test).mean(),
+            f"C{n}*",
+            markersize=14,
+            markeredgecolor="black",
+        )
+    ax.plot([], [], "w*", markersize=12, markeredgecolor="black", label="a default run")
+    svc = make_pipeline(StandardScaler(), SVC(C=10)).fit(X_train, y_train)
+    # For each vector: a square for each feature, and a product for each of its coefficients.
+    products = svc[-1].support_vectors_.size + svc[-1].dual_coef_.size
+    ax.plot(products, svc.score(X_test, y_test), "kD", label="SVC(C=10): multiplications")
+    ax.set(
+        title=f"{name}: {len(model.templates_)} templates, {len(y_test)} test samples",
+        ylabel="accuracy",
+        ylim=(0, 1.04),
+    )
+    ax.label_outer()
+    ax.get_legend().remove()
+figure.legend(*axes[0].get_legend_handles_labels(), loc="outside lower center", ncols=6, frameon=False)
+figure.savefig("figures/coding_costs.png", dpi=100)
