@@ -23,7 +23,7 @@ test-cpu: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest --ignore tests/cuda
+	$(BIN)/pytest --ignore tests/cuda --numprocesses 2 --dist loadfile
 
 # It runs beside test-cpu, so its report is held back until the end.
 test-cuda: $(CUDA_ENV)/installed

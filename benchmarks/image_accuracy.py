@@ -35,9 +35,7 @@ def main() -> None:
     each, run = (time.perf_counter() - start) / len(X_test), result.simulation
     print(f"Of {len(X_test):,} images: spikes {np.mean(result.predictions == y_test):.2%}, with {result.ties} ties")
     print(f"Twin {np.mean(result.expected == y_test):.2%}, agreement {result.agreement:.2%}")
-    print(
-        f"An image: {1000 * each:.1f} ms with the twin and compiling, {run.steps:,} steps at resolution {run.resolution}"
-    )
+    print(f"An image: {1000 * each:.1f} ms in all, {run.steps:,} steps at resolution {run.resolution}")
     print(f"  {run.spikes.mean():,.0f} spikes, {run.synaptic_events.mean():,.0f} synaptic events")
     start = time.perf_counter()
     for image in X_test[:20]:

@@ -25,7 +25,7 @@ for run in each_seed("tet", "surrogate"):
 
 caption = (
     f"On {TRAINING.source}, in percent: mean ± sd over {len(SEEDS)} seeds. The MarginSVC has {TEMPLATES} templates and "
-    f"{margin.circuit().neuron_count:,} neurons, and runs for {margin.default_steps():,} steps. SCM has γ 0.01."
+    f"{margin.circuit().neuron_count:,} neurons, and runs until it is decided. SCM has γ 0.01."
 )
 lines = ["# A margin-propagation readout beside SCM", "", caption, "", "| Readout | Test samples | Accuracy |"]
 lines += ["| --- | --- | --- |", *(f"| {name} | {n:,} | {mean_and_sd(shares)} |" for (name, n), shares in rows.items())]

@@ -55,10 +55,10 @@ class MarginSVR(RegressorMixin, TemplateMachine):
         features, given, weights = weighed(features, real_array("y", given), sample_weight)
         self.target_mean_ = float(np.average(given, weights=weights))
         self.target_range_ = np.array([given.min(), given.max()])
-        self.target_deviation_ = float(np.sqrt(np.average((given - self.target_mean_) ** 2, weights=weights))) or 1.0
+        self.target_deviation_ = float(np.sqrt(np.average((given - self.target_mean_) ** 2, weights=weights)))
         edges = np.quantile(given, np.arange(1, _RANGES) / _RANGES)
         groups = np.unique(np.searchsorted(edges, given), return_inverse=True)[1]
-        targets = (given - self.target_mean_) / self.target_deviation_
+        targets = (given - self.target_mean_) / (self.target_deviation_ or 1.0)
         self._train(Lesson(self._fit_features(features, groups), targets, groups, weights, np.ones(groups.max() + 1)))
         return self
 
@@ -93,8 +93,8 @@ class MarginSVR(RegressorMixin, TemplateMachine):
 
     def _limits(self) -> tuple[float, float]:
         offset, factor = self.target_scale()
-        low, high = (self.target_range_ - offset) / factor
-        return low, max(high, low + 1e-3 * self.temperature_)
+        low, high = (self.target_range_ - offset) / (factor or 1.0)
+        return (low, high) if high > low else (low, low + self.temperature_)  # the target never varied
 
     def _outputs(self, values: np.ndarray) -> np.ndarray:
         return np.clip(np.diff(super()._outputs(values))[:, 0], *self._limits())

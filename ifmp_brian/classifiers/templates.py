@@ -20,7 +20,7 @@ from ifmp_brian.validation import check_count, check_given, check_number, real_a
 MAX_WEIGHTS = 5_000_000
 _WEIGHT_UPDATES = 600_000_000  # some fifteen seconds of training
 _SIZES = (8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256, 384, 512, 768, 1_024)
-_SURVEYED = 4_000  # samples
+_SURVEYED, _SURVEY_PRODUCTS = 4_000, 4_000_000_000  # samples; and fewer, if the kernel matrix would take more
 # A cascade's stage averages inputs that are within gamma, and else passes on the larger. With much less than this, a
 # unit follows one feature and learns its samples by heart. With twice this, a deep tree averages u with -u.
 _STAGE_GAMMA = 0.3
@@ -137,7 +137,9 @@ def _survey(lesson: Lesson, rng: np.random.Generator) -> tuple[int, np.ndarray]:
     samples = len(lesson.values)
     ranks = rng.random(samples)
     every_group = np.unique(lesson.groups, return_index=True)[1]
-    some = np.union1d(np.argsort(ranks)[:_SURVEYED], every_group)
+    some = np.union1d(
+        np.argsort(ranks)[: min(_SURVEYED, math.isqrt(_SURVEY_PRODUCTS // lesson.values.shape[1]))], every_group
+    )
     standardised = StandardScaler().fit_transform(lesson.values[some])
     svm = (SVC(C=10) if lesson.classifying else SVR(C=10)).fit(standardised, lesson.targets[some])
     ranks[some[svm.support_]] -= 1

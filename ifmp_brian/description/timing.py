@@ -26,9 +26,9 @@ from ifmp_brian.description.wiring import Netlist, Projection
 # Each kind of synapse, with its source group and the variable of its target to which it adds its weight.
 PROJECTIONS = {"afferent": ("inputs", "slope"), "forward": ("outputs", "slope"), "gating": ("inputs", "v_th")}
 
-MOST_STEPS = 2**30
+MOST_STEPS = 100_000_000  # a queue of delayed spikes has a list for each step
 # Weights on this grid add up exactly in float64, so the order of summation cannot change a spike.
-_WEIGHT_GRID = 2.0**-24
+_WEIGHT_GRID, _LEAST_ROUNDED = 2.0**-24, 2.0**-10
 # By default the outputs' range takes at least so many steps, and so many times their rounding error.
 _STEPS_ACROSS, _ERRORS_ACROSS = 512, 256
 _SLACK = 1e-6
@@ -83,10 +83,11 @@ def schedule(
     assert isinstance(inputs, Inputs)
     span = float(np.max(inputs.high - inputs.low))
     if resolution is None or steps is not None:
-        probe = _Plan(populations, output, 2**20 / span)
+        probe = _Plan(populations, output, 2**32 / span)
         if steps is not None:
             return _fitted(populations, output, probe, steps).timing()
-        wanted = max(_STEPS_ACROSS, _ERRORS_ACROSS * probe.error) / max(probe.width, 1e-3 * span)
+        constant = probe.width * probe.resolution < 16 * probe.error
+        wanted = max(_STEPS_ACROSS, _ERRORS_ACROSS * probe.error) / (span if constant else probe.width)
         resolution = 2.0 ** math.ceil(math.log2(wanted) - 1e-3)
     return _Plan(populations, output, resolution).timing()
 
@@ -144,7 +145,8 @@ class _Plan:
     def timing(self) -> Timing:
         if self.steps > MOST_STEPS:
             raise ValueError(
-                f"this circuit takes {self.steps:,} steps in time coding, over the limit of {MOST_STEPS:,}"
+                f"this circuit takes {self.steps:,} steps in time coding, over the limit of {MOST_STEPS:,}: all its "
+                "values share one resolution, so give its inputs and outputs ranges of like width"
             )
         inputs, count = self.sizes["inputs"], sum(self.sizes.values())
         links = np.hstack([np.array(piece) for piece in self.synapses])
@@ -169,9 +171,9 @@ class _Plan:
                 constant = constant + weights @ source.values
             else:
                 taps = weights.tocoo()
-                entries.append(
-                    (np.round(taps.data / _WEIGHT_GRID) * _WEIGHT_GRID, taps.row, taps.col + self.first[source])
-                )
+                rounded = np.round(taps.data / _WEIGHT_GRID) * _WEIGHT_GRID
+                factors = np.where(np.abs(taps.data) < _LEAST_ROUNDED, taps.data, rounded)
+                entries.append((factors, taps.row, taps.col + self.first[source]))
         data, rows, columns = map(np.concatenate, zip(*entries, strict=True))
         matrix = sparse.csr_array((data, (rows, columns)), (len(constant), len(self.offset)))
         matrix.eliminate_zeros()

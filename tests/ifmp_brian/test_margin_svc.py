@@ -145,6 +145,11 @@ def test_the_regressor_is_level_with_an_svr_and_its_spikes_follow_its_twin():
         np.testing.assert_allclose(result.predictions, model.predict(X[600:612]), atol=share * np.ptp(y))
 
 
+def test_a_target_that_never_varied_is_predicted_exactly(iris):
+    model = MarginSVR(max_iter=50).fit(iris[0], np.full(150, 0.1))
+    np.testing.assert_allclose(model.simulate(iris[0][:3], coding="time", backend="runtime").predictions, 0.1)
+
+
 def test_probabilities_are_close_to_the_true_ones():
     X, y = make_blobs(4000, centers=[(-1, 0), (1, 0)], random_state=0)
     model = MarginSVC(random_state=0).fit(X[:2000], y[:2000])

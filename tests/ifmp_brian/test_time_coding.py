@@ -122,6 +122,15 @@ def test_brian2_fires_the_listed_network_and_a_default_run_is_close(seed, backen
     assert np.abs(result.error).max() < 0.01 * np.ptp(finite)
 
 
+def test_ranges_of_unlike_width_are_resolved_or_refused():
+    x = inputs(2, [0, 5e6], [1, 5e6 + 30])
+    circuit = Circuit(margin(0.01 * (x - [0, 5e6]), 0.1))
+    assert 0.3 * circuit.timing().resolution >= 512
+    with pytest.raises(ValueError, match="ranges of like width"):
+        Circuit(margin(1e-8 * inputs(2, 0, 1e8), 0.1)).timing()
+    assert Circuit(margin(concatenate([inputs(1), [5.0]]), 0.1)).timing().steps < 1_000  # a constant
+
+
 def test_a_long_chain_passes_a_value_on_without_drift():
     rates = np.full((1, 200), 0.1)
     rates[0, 0] = 0.9
@@ -171,7 +180,7 @@ def test_what_it_cannot_express_is_refused_by_name():
     with pytest.raises(ValueError, match="cannot express a driving group"):
         circuit.build(brian2.PoissonGroup(2, 10 * brian2.Hz), "time")
     with pytest.raises(ValueError, match="over the 20,000,000 of a default run"):
-        Circuit(circuit.output, resolution=1e8).timing()
+        Circuit(circuit.output, resolution=5e7).timing()
 
 
 @pytest.mark.parametrize("scaling", ["shared", "neuron"])
