@@ -50,7 +50,7 @@ def one_fold(
         "spikes %": 100 * np.mean(result.predictions == y[test]),
         "agree %": 100 * result.agreement,
         "vectors": len(model.support_ if isinstance(model, GiniSVC) else model.templates_),
-        "steps": result.simulation.steps,
+        "steps": result.steps.mean(),
         "fit s": fitting,
         "Brian2 s": simulating,
     }

@@ -42,6 +42,31 @@ def _propagation(ours: bool, shape: tuple[int, int]) -> Callable[[], np.ndarray]
     return lambda: ((np.cumsum(np.sort(x)[:, ::-1], axis=1) - 1) / np.arange(1, shape[1] + 1)).max(axis=1)[:100]
 
 
+def _layer(ours: bool, rows: int, fan_in: int, units: int) -> Callable[[], np.ndarray]:
+    """Forwards and backwards. The peer takes the same Newton steps in torch."""
+    import torch
+
+    from ifmp_brian.nn import MarginLinear
+
+    torch.manual_seed(0)
+    layer, x = MarginLinear(fan_in, units), torch.randn(rows, fan_in).relu().requires_grad_()
+
+    def margin(terms: torch.Tensor) -> torch.Tensor:
+        z = torch.maximum(terms.amax(2, True) - layer.gamma, terms.mean(2, True) - layer.gamma / fan_in)
+        for _ in range(3):
+            above = (terms - z.detach()).relu()
+            z = z.detach() + (above.sum(2, True) - layer.gamma) / above.detach().sign().sum(2, True)
+        return z[..., 0]
+
+    def in_torch(x: torch.Tensor) -> torch.Tensor:
+        return margin((layer.weight + x[:, None]).abs()) - margin((layer.weight - x[:, None]).abs())
+
+    def step() -> np.ndarray:
+        return torch.autograd.grad((layer if ours else in_torch)(x).square().sum(), (layer.weight, x))[0].numpy()
+
+    return step
+
+
 def _files() -> Path:
     """A folder with a table, a fitted model, a run, its NIR graph, and 100 test recordings of 4,000 events."""
     from speed_network import made
@@ -103,6 +128,18 @@ TASKS = [
             lambda ours, theirs, _: np.allclose(ours, theirs),
         )
         for shape in ((1_000_000, 2), (20_000, 128), (100, 20_000))
+    ),
+    *(
+        Task(
+            "`MarginLinear`, a training step",
+            "usual",
+            f"{shape[0]:,} rows, {shape[1]} to {shape[2]}",
+            partial(_layer, True, *shape),
+            {"torch": partial(_layer, False, *shape)},
+            lambda ours, theirs, _: np.abs(ours - theirs).mean() < 1e-3 * np.abs(theirs).mean(),
+            {"torch": 2},
+        )
+        for shape in ((64, 16, 32), (1_600, 256, 32))
     ),
     *(_alone(f"`{' '.join(line.split()[:2])}`", detail, partial(_command, line)) for line, detail in COMMANDS.items()),
 ]

@@ -118,7 +118,7 @@ def digits(samples: int) -> tuple[Any, np.ndarray]:
     from sklearn.datasets import load_digits
 
     X, y = load_digits(return_X_y=True)
-    return ifmp_brian.MarginSVC(max_iter=600, random_state=0).fit(X[::2], y[::2]), X[1::2][:samples]
+    return ifmp_brian.MarginSVC(128, max_iter=600, random_state=0).fit(X[::2], y[::2]), X[1::2][:samples]
 
 
 def our_digits(samples: int) -> Callable[[], np.ndarray]:
@@ -162,6 +162,43 @@ def stock_digits(batch: int) -> Callable[[], np.ndarray]:
     return lambda: call().reshape(batch, -1)[:, classes]
 
 
+def our_times(samples: int) -> Callable[[], np.ndarray]:
+    model, X = digits(samples)
+    return lambda: model.simulate(X, coding="time").simulation.spike_steps
+
+
+def stock_times(batch: int) -> Callable[[], np.ndarray]:
+    """The time-coded classifier's own neurons and delays, once for each sample."""
+    model, X = digits(batch)
+    circuit = model.circuit()
+    timing = circuit.timing()
+    sizes = {"afferent": timing.sizes["inputs"], "forward": len(timing.v_th)}
+
+    def build(b: Any, samples: int) -> Built:
+        inputs = b.NeuronGroup(sizes["afferent"] * samples, "at : 1", threshold="t_in_timesteps == at", name="inputs")
+        equations, reset = (
+            "dv/dt = slope / dt : 1\nslope : 1\nv_th : 1\nat : integer",
+            "at = t_in_timesteps\nv_th = 1e30",
+        )
+        neurons = b.NeuronGroup(
+            sizes["forward"] * samples, equations, method="euler", threshold="v >= v_th", reset=reset
+        )
+        neurons.slope, neurons.v_th = np.tile(timing.slope, samples), np.tile(timing.v_th, samples)
+        network, sample = b.Network(inputs, neurons), np.arange(samples)[:, None]
+        for name, links in timing.projections.items():
+            synapses = b.Synapses(inputs if name == "afferent" else neurons, neurons, "w : 1", on_pre="slope_post += w")
+            synapses.connect(
+                i=(sample * sizes[name] + links.pre).ravel(), j=(sample * sizes["forward"] + links.post).ravel()
+            )
+            synapses.w, synapses.delay = np.tile(links.weight, samples), np.tile(links.delay, samples) * b.ms
+            network.add(synapses)
+        return network, lambda steps: {"inputs.at": steps}, neurons.variables["at"]
+
+    call = stock(build, timing.input_steps(model.encode(X)), timing.steps)
+    classes = circuit.neurons_of(circuit.output, "time") - timing.sizes["inputs"]
+    return lambda: np.round(call() * timing.steps).reshape(batch, -1)[:, classes]
+
+
 def same_digits(ours: np.ndarray, theirs: np.ndarray, name: str) -> bool:
     same = np.mean(ours.argmax(axis=1) == theirs.argmax(axis=1))
     return bool(same >= 0.9) and equal_in_distribution(DIGIT_STEPS, ours, theirs, name)
@@ -202,6 +239,18 @@ TASKS = [
             {PLAIN: 5},
         )
         for size, samples in (("small", 1), ("usual", 6), ("large", 60))
+    ),
+    *(
+        Task(
+            "`MarginSVC.simulate`, time-coded",
+            size,
+            f"{samples} of the digits",
+            partial(our_times, samples),
+            {PLAIN: partial(stock_times, samples)},
+            lambda ours, theirs, _: np.array_equal(ours, theirs),
+            {PLAIN: 2},
+        )
+        for size, samples in (("small", 1), ("usual", 60), ("large", 600))
     ),
     alone("A repeated call", f"1 unit, {UNIT_STEPS:,} steps", partial(our_units, 1)),
     alone(

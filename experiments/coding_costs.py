@@ -10,8 +10,9 @@ from sklearn.svm import SVC
 from ifmp_brian import MarginSVC, accuracy_convergence
 from ifmp_brian.plots import plot_accuracy
 
-STEPS = {"poisson": [10, 20, 40, 100, 300, 1_000, 3_000], "time": [30, 100, 300, 3_000]}
-STEPS["regular"] = STEPS["poisson"]
+RATE_STEPS = [10, 20, 40, 100, 300, 1_000, 3_000]
+# Each duration of time coding has delays of its own, and would be compiled anew.
+RUNS = {"poisson": (RATE_STEPS, "cpp"), "regular": (RATE_STEPS, "cpp"), "time": ([15, 30, 100, 300], "runtime")}
 
 figure, axes = plt.subplots(1, 3, figsize=(15, 4.8), layout="constrained", sharey=True)
 for ax, (name, load) in zip(
@@ -20,9 +21,9 @@ for ax, (name, load) in zip(
     X, y = load(return_X_y=True)
     X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
     model = MarginSVC(random_state=0).fit(X_train, y_train)
-    codings = ("poisson", "regular", "time")
-    plot_accuracy(ax, [accuracy_convergence(model, X_test, y_test, STEPS[c], c) for c in codings], "synaptic_events")
-    for n, coding in enumerate(codings):
+    curves = [accuracy_convergence(model, X_test, y_test, steps, c, backend) for c, (steps, backend) in RUNS.items()]
+    plot_accuracy(ax, curves, "synaptic_events")
+    for n, coding in enumerate(RUNS):
         run = model.simulate(X_test, coding=coding)
         ax.plot(
             run.synaptic_events.mean(),

@@ -71,7 +71,7 @@ def plot_convergence(ax: Axes, curves: Sequence[Convergence], against: str = "st
             floors.add(curve.approximation_error)
     ax.plot([], [], ":", color="gray", label="exact MP against log-sum-exp")
     ax.set(xlabel=_AXES[against], ylabel="RMS rate error (spikes a step)")
-    ax.legend(fontsize="small", loc="lower left")
+    ax.legend(fontsize="small", loc="lower left" if against == "steps" else "lower right")
     return ax
 
 
@@ -128,7 +128,7 @@ def plot_classifier(
 ) -> Sequence[Axes]:
     """Simulate a classifier of two features and two classes, and draw its regions, raster and z+ − z−."""
     regions, raster, difference = axes
-    circuit, result = model.circuit(), model.simulate(X)
+    circuit, result = model.circuit(), model.simulate(X, model.default_steps())  # the values are drawn
     plot_regions(regions, model, X, y)
     # Of each class, the sample nearest to its mean.
     typical = [X[y == c][np.argmin(np.hypot(*(X[y == c] - X[y == c].mean(axis=0)).T))] for c in model.classes_]
