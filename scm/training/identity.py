@@ -16,8 +16,11 @@ from scm.training.recipe import Recipe
 _BYTES_AT_ONCE = 2**24
 
 
-def run_identity(split: Split, recipe: Recipe, model: nn.Module, outline: SpikingNetwork) -> dict[str, Any]:
-    """The checkpoint's `settings`, `fingerprint` and `content`, for a `model` that is yet untrained."""
+def run_identity(split: Split, recipe: Recipe, model: nn.Module | None, outline: SpikingNetwork) -> dict[str, Any]:
+    """The checkpoint's `settings`, `fingerprint` and `content`, for a `model` that is yet untrained.
+
+    Pass no model if the recipe's seed draws its weights: their last bits depend on the processor.
+    """
     # Norse's constants are in no state_dict. They are rounded, since a run may continue on another processor.
     constants = (
         np.float16(np.clip(v, -6e4, 6e4)).ravel()
@@ -31,8 +34,8 @@ def run_identity(split: Split, recipe: Recipe, model: nn.Module, outline: Spikin
 
 def is_same_run(state: dict[str, Any], identity: dict[str, Any], split: Split, model: nn.Module) -> bool:
     """Whether a checkpoint's `state` has this `identity`, but for its number of epochs."""
-    fingerprints = [identity["fingerprint"]]
     settings = _deciding(Recipe(**identity["settings"]))
+    fingerprints = [identity["fingerprint"], _fingerprint(split, settings | {"epochs": None}, model)]
     if state["version"] == 1 and not settings.pop("dropout"):  # it hashed the epochs as they were given, if at all
         given = None, state["settings"]["epochs"]
         fingerprints = [_fingerprint(split, settings | {"epochs": epochs}, model) for epochs in given]
@@ -45,9 +48,10 @@ def _deciding(recipe: Recipe) -> dict[str, Any]:
     return {name: value for name, value in asdict(recipe).items() if name not in ("engine", "readout")}
 
 
-def _fingerprint(split: Split, settings: dict[str, Any], model: nn.Module) -> str:
+def _fingerprint(split: Split, settings: dict[str, Any], model: nn.Module | None) -> str:
     digest = hashlib.sha256(json.dumps([settings, split.frames.shape, list(map(str, split.labels))]).encode())
-    for values in (*split.frames[:: len(split.frames) // 256 + 1], *(v.cpu() for v in model.state_dict().values())):
+    weights = [] if model is None else [values.cpu() for values in model.state_dict().values()]
+    for values in (*split.frames[:: len(split.frames) // 256 + 1], *weights):
         digest.update(np.ascontiguousarray(values).data)
     return digest.hexdigest()
 

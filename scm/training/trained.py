@@ -108,6 +108,7 @@ def train_backbone(
     assert recipe.backbone and recipe.neuron and recipe.dropout is not None and recipe.augment is not None
     with torch.random.fork_rng([team.device] if team.device.type == "cuda" else []):
         torch.default_generator.manual_seed(recipe.seed)
+        drawn = backbone is None and earlier is None
         backbone = built_in(recipe.backbone, recipe.neuron, split.frames.shape[1:]) if backbone is None else backbone
         use_engine(backbone, recipe.engine)
         source = _imported(backbone, split)  # what Brian2 could not run is refused before the work
@@ -117,7 +118,7 @@ def train_backbone(
         outline = _imported(backbone, split).network if earlier else source.network
         steps = cropped_steps(split.frames.shape[1]) if "crop" in recipe.augment else split.frames.shape[1]
         recipe = recipe.filled({"epochs": epochs_for(outline, steps, len(training))})
-        identity = run_identity(split, recipe, model, outline) if folder else {}
+        identity = run_identity(split, recipe, None if drawn else model, outline) if folder else {}
         trainer = Trainer(model, split.frames, targets, training, recipe, team, split.lengths)
         if stored:
             more = trainer.epochs - stored["settings"]["epochs"]
