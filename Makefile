@@ -23,7 +23,8 @@ test-cpu: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
-	$(BIN)/pytest --ignore tests/cuda --numprocesses 2 --dist loadfile
+	# OpenMP's idle threads would otherwise spin on the other worker's core.
+	OMP_WAIT_POLICY=passive $(BIN)/pytest --ignore tests/cuda --numprocesses 2 --dist loadfile
 
 # It runs beside test-cpu, so its report is held back until the end.
 test-cuda: $(CUDA_ENV)/installed

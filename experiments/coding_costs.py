@@ -1,4 +1,9 @@
-"""Accuracy against synaptic events for the three codings, beside the operations of an ordinary SVC."""
+"""Accuracy against synaptic events for the three codings, beside the operations of an ordinary SVC.
+
+python experiments/coding_costs.py [NAME ...]
+"""
+
+import sys
 
 import matplotlib.pyplot as plt
 from sklearn.datasets import load_breast_cancer, load_digits, load_iris
@@ -14,11 +19,12 @@ RATE_STEPS = [10, 20, 40, 100, 300, 1_000, 3_000]
 # Each duration of time coding has delays of its own, and would be compiled anew.
 RUNS = {"poisson": (RATE_STEPS, "cpp"), "regular": (RATE_STEPS, "cpp"), "time": ([15, 30, 100, 300], "runtime")}
 
-figure, axes = plt.subplots(1, 3, figsize=(15, 4.8), layout="constrained", sharey=True)
-for ax, (name, load) in zip(
-    axes, {"Iris": load_iris, "Breast cancer": load_breast_cancer, "Digits": load_digits}.items(), strict=True
-):
-    X, y = load(return_X_y=True)
+DATA = {"Iris": load_iris, "Breast cancer": load_breast_cancer, "Digits": load_digits}
+
+names = sys.argv[1:] or list(DATA)
+figure, (axes,) = plt.subplots(1, len(names), figsize=(15, 4.8), layout="constrained", sharey=True, squeeze=False)
+for ax, name in zip(axes, names, strict=True):
+    X, y = DATA[name](return_X_y=True)
     X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.3, stratify=y, random_state=0)
     model = MarginSVC(random_state=0).fit(X_train, y_train)
     curves = [accuracy_convergence(model, X_test, y_test, steps, c, backend) for c, (steps, backend) in RUNS.items()]

@@ -1,4 +1,5 @@
 import os
+import shlex
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from ifmp_brian import MarginSVC
 # `make test-cuda` has an environment for these.
 collect_ignore = [] if find_spec("brian2cuda") else ["cuda"]
 
+HEADERS = "algorithm chrono cmath cstring fstream iostream map numeric random set sstream string tuple vector"
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("quick")
 
@@ -19,9 +22,33 @@ settings.load_profile("quick")
 @pytest.fixture(scope="session", autouse=True)
 def build_cache(tmp_path_factory):
     """An empty cache, so that the tests compile what they run and leave the user's cache alone."""
-    folder = tmp_path_factory.mktemp("builds")
+    base = tmp_path_factory.getbasetemp()
+    folder = (base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "builds"  # one for all workers
     os.environ["IFMP_BRIAN_CACHE"] = str(folder)
     return folder
+
+
+@pytest.fixture(scope="session", autouse=True)
+def quick_compiler(tmp_path_factory):
+    """g++ with the standard headers precompiled, to save their parsing. The CUDA tests keep the plain compiler."""
+    if "CXX" in os.environ or not collect_ignore:
+        return
+    folder = tmp_path_factory.mktemp("compiler")
+    (folder / "standard.h").write_text("".join(f"#include <{name}>\n" for name in HEADERS.split()))
+    (folder / "standard.h.gch").mkdir()
+    # The first build with a set of options makes their header. g++ finds the one that fits.
+    (folder / "g++").write_text(f"""#!/bin/sh
+case "$*" in *" -c "*) ;; *) exec g++ "$@";; esac
+options="$*" folder={shlex.quote(str(folder))}
+options=${{options%% -c *}}
+name=$(echo "$options" | cksum | cut -d' ' -f1)
+if [ ! -e "$folder/standard.h.gch/$name" ]; then
+    g++ $options -x c++-header "$folder/standard.h" -o "$folder/$$" && mv "$folder/$$" "$folder/standard.h.gch/$name"
+fi
+exec g++ -include "$folder/standard.h" "$@"
+""")
+    (folder / "g++").chmod(0o755)
+    os.environ["CXX"] = str(folder / "g++")
 
 
 @pytest.fixture

@@ -55,7 +55,8 @@ def assert_committed(names):
 
 @pytest.mark.parametrize("script", sorted(path.name for path in (ROOT / "experiments").glob("*.py")))
 def test_each_experiment_draws_figures_that_are_committed(script, scratch, monkeypatch):
-    assert_committed(drawn_by(str(ROOT / "experiments" / script), scratch, monkeypatch))
+    arguments = ["Iris"] if script == "coding_costs.py" else []  # each data set takes six builds
+    assert_committed(drawn_by(str(ROOT / "experiments" / script), scratch, monkeypatch, *arguments))
 
 
 def test_so_do_the_scm_papers_on_a_few_simulated_frames(scratch, monkeypatch, rng):

@@ -1,6 +1,7 @@
 """A deep classifier of margin-propagation layers, which multiplies at no synapse."""
 
 import math
+import warnings
 from collections.abc import Sequence
 from typing import Any, Self
 
@@ -12,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ifmp_brian.circuit import Circuit
 from ifmp_brian.classifiers.classifier import SpikingClassifier
-from ifmp_brian.classifiers.features import fit_image_scale, fit_limits, fit_scale
+from ifmp_brian.classifiers.features import FarOutOfRange, fit_image_scale, fit_limits, fit_scale
 from ifmp_brian.classifiers.network_layers import FittedLayers, default_layers, plan_stages
 from ifmp_brian.host.requirements import require_extra
 from ifmp_brian.validation import check_count, check_given, check_number
@@ -20,7 +21,7 @@ from ifmp_brian.validation import check_count, check_given, check_number
 # Inputs are centred and given this standard deviation, near the weights' own, unless that makes their range too wide.
 _INPUT_DEVIATION, _WIDEST_INPUT = 0.7, 8.0
 _PRODUCTS = 6e11  # of a weight and a value, in a default training: some twelve minutes on two cores
-_STATISTICS_SAMPLES = 2_000
+_STATISTICS_SAMPLES, _FAINTEST = 2_000, 0.01
 
 
 class MarginNetwork(SpikingClassifier):
@@ -129,7 +130,12 @@ class MarginNetwork(SpikingClassifier):
         rows, shape = _flattened(X)
         if shape not in (None, fitted := tuple(self.input_shape_.tolist())):
             raise ValueError(f"X holds samples of shape {shape}, but this network was fitted on {fitted}")
-        return super().encode(rows)
+        values, (low, high) = super().encode(rows), self.input_ends_
+        # Values within the range pass the usual check, but images in 0–1 for a network of 0–255 would all look blank.
+        if len(fitted) == 3 and 0 < (contrast := np.ptp((values - low) / (high - low), axis=1).max()) < _FAINTEST:
+            said = f"no image spans over {contrast:.1%} of the training images' range: check the units"
+            warnings.warn(FarOutOfRange(said), stacklevel=3)
+        return values
 
     def input_ends(self) -> np.ndarray:
         return self.input_ends_

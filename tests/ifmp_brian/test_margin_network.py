@@ -131,6 +131,9 @@ def test_wrong_shapes_and_units_are_named(digits, rng):
         model.predict(images.swapaxes(2, 3))
     with pytest.warns(FarOutOfRange):
         model.predict(images * 255)
+    grey = MarginNetwork([4], epochs=1).fit(images[:, 0], digits[2])
+    with pytest.warns(FarOutOfRange, match="no image spans over 0.4%"):
+        grey.predict(images[:, 0] / 255)
     for shape, layers, message in [
         ((4, 16, 16, 3), None, "channels come last"),
         ((4, 10), [(8, 3, 1)], "does not fit"),
