@@ -18,8 +18,7 @@ from ifmp_brian.description.duration import Stop
 class SpikingClassifier(ClassifierMixin, SpikingEstimator):
     """The class is the output with the highest value: the most spikes or, in time coding, the first."""
 
-    # In spikes: how far the outputs' counts can drift apart while the circuit settles from rest.
-    start_error: ClassVar[float] = 15
+    outputs_alike: ClassVar[bool] = False  # whether they have the same sources, and like weights
 
     def decision_function(self, X: ArrayLike) -> np.ndarray:
         """The twin's output for each class; for two classes z+ − z−, which is positive for the second."""
@@ -58,7 +57,7 @@ class SpikingClassifier(ClassifierMixin, SpikingEstimator):
         full = super().duration(circuit, steps, coding)
         # Nothing tells how noisy an altered network is.
         if steps is None and self.steps is None and isinstance(full, int) and not altered:
-            return stop_when_decided(circuit, coding, full, self.start_error)
+            return stop_when_decided(circuit, coding, full, self.outputs_alike)
         return full
 
     def _settling_steps(self, circuit: Circuit) -> int:

@@ -43,7 +43,7 @@ class MarginSVC(SpikingClassifier, TemplateMachine):
     steps : how long `simulate` runs; by default until each sample is decided.
     """
 
-    start_error = 3  # its outputs are built alike, and start alike
+    outputs_alike = True
 
     def __init__(
         self,

@@ -16,14 +16,17 @@ _PROBES, _NUDGE = 64, 1e-3
 _noises: WeakKeyDictionary[Circuit, float] = WeakKeyDictionary()
 
 
-def stop_when_decided(circuit: Circuit, coding: str, most_steps: int, start_error: float) -> Stop:
-    """The lead must cover the `start_error` of counts from rest, the bursts under way, and Poisson noise.
+def stop_when_decided(circuit: Circuit, coding: str, most_steps: int, alike: bool) -> Stop:
+    """The lead must cover the counts' drift from rest, the bursts under way, and Poisson noise.
+
+    Outputs that are built `alike` start alike. Others can lead by many spikes for a while, and must settle first.
 
     That noise grows as the root of the steps. Fewer of its deviations are asked for as a run goes on: the outputs of a
     sample that is still open are close, and counting on would cost ever more to part them.
     """
     bursts = circuit.bursts[1]
-    first = min(max(round(_BURSTS_FIRST * bursts), 40), most_steps)
+    start_error, settled = (3, 40) if alike else (15, circuit.default_steps // 3)
+    first = min(max(round(_BURSTS_FIRST * bursts), settled), most_steps)
     count = math.ceil(math.log(most_steps / first, _CHECK_RATIO)) + 1
     checks = np.unique(np.geomspace(first, most_steps, count).round().astype(np.int64))
     if coding == "poisson" and circuit not in _noises:

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 from sklearn.base import clone
-from sklearn.datasets import make_moons
+from sklearn.datasets import load_breast_cancer, make_moons
 
-from ifmp_brian import MarginSVC
+from ifmp_brian import GiniSVC, MarginSVC
 
 
 def test_a_decision_takes_a_thirtieth_of_a_full_runs_events_and_close_calls_take_longer(iris, iris_model):
@@ -28,6 +28,12 @@ def test_each_sample_gives_what_a_fixed_run_of_its_length_gives(templates, backe
         fixed, own = model.simulate(X, int(steps), seed=5).simulation, result.durations == steps
         for name in ("spike_counts", "synaptic_events", "spikes", "potential", "value"):
             np.testing.assert_array_equal(getattr(result, name)[own], getattr(fixed, name)[own])
+
+
+def test_outputs_that_start_unlike_are_not_stopped_on_their_early_lead():
+    X, y = load_breast_cancer(return_X_y=True)
+    result = GiniSVC().fit(X[:450], y[:450]).simulate(X[450:510])
+    assert result.agreement > 0.95 and result.steps.min() < 10_000
 
 
 def test_a_recording_lasts_as_long_as_its_sample(iris, iris_model):
