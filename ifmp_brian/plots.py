@@ -128,7 +128,8 @@ def plot_classifier(
 ) -> Sequence[Axes]:
     """Simulate a classifier of two features and two classes, and draw its regions, raster and z+ − z−."""
     regions, raster, difference = axes
-    circuit, result = model.circuit(), model.simulate(X, model.default_steps())  # the values are drawn
+    circuit = model.kept_circuit()
+    result = model.simulate(X, model.default_steps())  # the values are drawn
     plot_regions(regions, model, X, y)
     # Of each class, the sample nearest to its mean.
     typical = [X[y == c][np.argmin(np.hypot(*(X[y == c] - X[y == c].mean(axis=0)).T))] for c in model.classes_]

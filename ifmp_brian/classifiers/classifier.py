@@ -44,11 +44,7 @@ class SpikingClassifier(ClassifierMixin, SpikingEstimator):
         `coding` is Poisson by default, and time for a `MarginNetwork`. Unless `steps` is given, a rate-coded run ends
         once its leading class is clear of spike noise, and at the latest after `default_steps`.
         """
-        values, circuit, coding = self.encode(X), self.kept_circuit(), coding or self.default_coding
-        duration = self.duration(circuit, steps, coding, altered=bool(options.get("alter")))
-        simulation = circuit.simulate(
-            values, duration, coding, backend, seed, expected=self._outputs(values), **options
-        )
+        simulation = self._simulate(X, steps, coding, backend, seed, **options)
         spiking, exact = decide(simulation.evidence, simulation.potential), simulation.expected.argmax(axis=1)
         return Classification(self.classes_[spiking], self.classes_[exact], simulation)
 
@@ -61,7 +57,7 @@ class SpikingClassifier(ClassifierMixin, SpikingEstimator):
         return full
 
     def _settling_steps(self, circuit: Circuit) -> int:
-        # All outputs start alike, so their order is settled well before their rates are.
+        # The outputs' order is settled well before their rates are.
         return round(circuit.default_steps // 3, -3)
 
     def _fit_classes(self, labels: np.ndarray) -> np.ndarray:

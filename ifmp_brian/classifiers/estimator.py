@@ -11,6 +11,7 @@ from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from ifmp_brian.brian.results import Simulation
 from ifmp_brian.circuit import Circuit
 from ifmp_brian.classifiers.features import FarOutOfRange, FeatureScale, far_values, fit_limits, fit_scale
 from ifmp_brian.description.duration import LEAST_STEPS, Stop, affordable
@@ -83,6 +84,13 @@ class SpikingEstimator(BaseEstimator, ABC):
         """The Brian2 network for these samples, or driven by a Brian2 group, to run yourself. See `Circuit.build`."""
         values = X if is_group(X) else self.encode(X)
         return self.kept_circuit().build(values, coding or self.default_coding, seed, **options)
+
+    def _simulate(
+        self, X: ArrayLike, steps: int | None, coding: str | None, backend: str, seed: int | None, **options: Any
+    ) -> Simulation:
+        values, circuit, coding = self.encode(X), self.kept_circuit(), coding or self.default_coding
+        duration = self.duration(circuit, steps, coding, altered=bool(options.get("alter")))
+        return circuit.simulate(values, duration, coding, backend, seed, expected=self._outputs(values), **options)
 
     def _settling_steps(self, circuit: Circuit) -> int:
         return circuit.default_steps

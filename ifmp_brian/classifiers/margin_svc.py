@@ -36,7 +36,7 @@ class MarginSVC(SpikingClassifier, TemplateMachine):
     topology : "parallel", "cascade", "tree" or "chain", as in `margin`.
     gamma, output_gamma : of the two layers; by default set from their fan-ins and the features' spread.
     noise : the jitter of inputs in training, as a share of their variation within a class.
-    max_iter : updates with 32 samples each; by default 150 passes over the data, within 2,000 to 30,000
+    max_iter : updates with 32 samples each; by default 100 passes over the data, within 2,000 to 30,000
         updates and fewer for large circuits, but at least 5 passes.
     class_weight : None, "balanced", or a weight for each label.
     weights : "currents" for bias currents, or "spikes" for the paper's weight trains.

@@ -80,11 +80,7 @@ class MarginSVR(RegressorMixin, TemplateMachine):
         **options: Any,
     ) -> Regression:
         """Predict from the spikes in Brian2. The arguments and `options` are those of `Circuit.simulate`."""
-        values, circuit, coding = self.encode(X), self.kept_circuit(), coding or self.default_coding
-        duration = self.duration(circuit, steps, coding)
-        simulation = circuit.simulate(
-            values, duration, coding, backend, seed, expected=self._outputs(values), **options
-        )
+        simulation = self._simulate(X, steps, coding, backend, seed, **options)
         return Regression(self._targets(simulation.value), self._targets(simulation.expected), simulation)
 
     def circuit(self) -> Circuit:

@@ -113,7 +113,8 @@ class FittedLayers:
         signed = concatenate([x, -x])
         for stage, w, scale, shift in zip(self.stages, self.weights, self.scales, self.shifts, strict=True):
             # Each position's (x, -x), and then its (-x, x), meet each unit's (w, -w).
-            plus, minus = stage.taps(), stage.taps() + len(signed) // 2
+            plus = stage.taps()
+            minus = plus + len(signed) // 2
             seen = np.array([np.hstack([plus, minus]), np.hstack([minus, plus])])[:, None]
             z = margin(signed.take(seen) + np.hstack([w, -w])[:, None], GAMMA_FOR_A_TERM * stage.fan_in)
             h = (z[0] - z[1]) * scale[:, None] + shift[:, None]

@@ -9,6 +9,7 @@ from torch.nn import functional
 
 from ifmp_brian.classifiers.network_layers import HIGHEST, Stage
 from ifmp_brian.host.progress import progress_bar
+from ifmp_brian.host.tensors import as_numpy
 from ifmp_brian.nn import MarginConv2d, MarginLinear
 
 BATCH = 64
@@ -91,4 +92,4 @@ def _folded(norm: nn.Module) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _array(tensor: Tensor) -> np.ndarray:
-    return tensor.numpy(force=True).astype(np.float64)
+    return as_numpy(tensor).astype(np.float64)

@@ -11,7 +11,7 @@ from ifmp_brian.description.signals import Population
 from ifmp_brian.description.twin import evaluate
 
 _BURSTS_FIRST, _CHECK_RATIO = 30, 1.15
-_DEVIATIONS, _HORIZON = 1.0, 100_000
+_HORIZON = 100_000
 _PROBES, _NUDGE = 64, 1e-3
 _noises: WeakKeyDictionary[Circuit, float] = WeakKeyDictionary()
 
@@ -19,10 +19,10 @@ _noises: WeakKeyDictionary[Circuit, float] = WeakKeyDictionary()
 def stop_when_decided(circuit: Circuit, coding: str, most_steps: int, alike: bool) -> Stop:
     """The lead must cover the counts' drift from rest, the bursts under way, and Poisson noise.
 
-    Outputs that are built `alike` start alike. Others can lead by many spikes for a while, and must settle first.
-
     That noise grows as the root of the steps. Fewer of its deviations are asked for as a run goes on: the outputs of a
     sample that is still open are close, and counting on would cost ever more to part them.
+
+    Outputs that are built `alike` start alike. Others can lead by many spikes for a while, and must settle first.
     """
     bursts = circuit.bursts[1]
     start_error, settled = (3, 40) if alike else (15, circuit.default_steps // 3)
@@ -32,7 +32,7 @@ def stop_when_decided(circuit: Circuit, coding: str, most_steps: int, alike: boo
     if coding == "poisson" and circuit not in _noises:
         _noises[circuit] = _lead_noise(circuit)
     deviation = _noises[circuit] if coding == "poisson" else 0.0
-    noise = _DEVIATIONS * deviation * np.sqrt(checks * np.log(max(most_steps, _HORIZON) / checks))
+    noise = deviation * np.sqrt(checks * np.log(max(most_steps, _HORIZON) / checks))
     return Stop(checks, np.ceil(start_error + bursts / 2 + noise).astype(np.int64))
 
 

@@ -10,13 +10,12 @@ from scipy import sparse
 from ifmp_brian.circuit import Circuit
 from ifmp_brian.description.signals import Population, Signal, WeightTrains, inputs
 from ifmp_brian.description.topology import Clipped, Units
-from ifmp_brian.description.twin import feeding
 from ifmp_brian.validation import check_number, real_array
 
 
 def circuit_contents(circuit: Circuit) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
     """The header and arrays."""
-    populations, arrays = feeding(circuit.output), {"low": circuit.inputs.low, "high": circuit.inputs.high}
+    populations, arrays = circuit.populations, {"low": circuit.inputs.low, "high": circuit.inputs.high}
 
     def keep(signal: Signal, key: str) -> list[int]:
         arrays[f"{key}_constant"] = signal.constant

@@ -120,7 +120,7 @@ def _timed(circuit: Circuit, steps: int | None, backend: str, alter: Alter | Non
         "steps": steps or timing.steps,
         "resolution": timing.resolution,
         "offset": timing.offset[: circuit.inputs.size],
-        "outputs": circuit.neurons_of(circuit.output, "time").ravel() - timing.sizes["inputs"],
+        "outputs": timing.carriers(circuit.output).ravel() - timing.sizes["inputs"],
         "output_offset": circuit.output_offset(timing).ravel(),
         "fan_outs": timing.fan_outs,
     }
