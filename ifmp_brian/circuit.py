@@ -4,16 +4,24 @@ import secrets
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ifmp_brian.brian.builder import CircuitForm, build_network, noise_values, parameters, shaping, stimulus_values
+from ifmp_brian.brian.form import CircuitForm, noise_values, parameters, shaping, stimulus_values, timed_values
 from ifmp_brian.brian.results import Simulation
 from ifmp_brian.brian.simulation import count_spikes, form_for
-from ifmp_brian.brian.stimulus import CODINGS, SpikeTrains, Stimulus, has_units, per_step, step_duration
-from ifmp_brian.brian.timed import build_timed, timed_values
+from ifmp_brian.brian.stimulus import (
+    CODINGS,
+    SpikeTrains,
+    Stimulus,
+    has_units,
+    is_group,
+    per_step,
+    step_duration,
+    step_seconds,
+)
 from ifmp_brian.brian.timed_simulation import time_spikes
 from ifmp_brian.description.chip import Chip, as_chip
 from ifmp_brian.description.duration import MOST_STEPS, Stop, affordable, burst_lengths, settling_steps
@@ -28,8 +36,8 @@ from ifmp_brian.description.timing import Timing
 from ifmp_brian.description.topology import Clipped, Units, margin
 from ifmp_brian.description.twin import SLACK, evaluate, feeding
 from ifmp_brian.description.wiring import Wiring, wire
-from ifmp_brian.runner import Alter, StepNetwork
-from ifmp_brian.runner.parts import Plasticity, drive, is_group
+from ifmp_brian.host.requirements import import_brian2
+from ifmp_brian.runner import Alter
 from ifmp_brian.validation import (
     check_choice,
     check_count,
@@ -39,6 +47,10 @@ from ifmp_brian.validation import (
     first_index,
     real_array,
 )
+
+if TYPE_CHECKING:
+    from ifmp_brian.runner import StepNetwork
+    from ifmp_brian.runner.parts import Plasticity
 
 # A silent rectifier winds down without end, and would answer late to an input that rises.
 FLOOR = 32.0
@@ -139,7 +151,7 @@ class Circuit:
 
     @property
     def step_seconds(self) -> float:
-        return float(step_duration(self.dt))
+        return step_seconds(self.dt)
 
     @property
     def neuron_count(self) -> int:
@@ -243,9 +255,9 @@ class Circuit:
         seed: int | None = 0,
         *,
         name: str = "*",
-        plasticity: Mapping[str, Plasticity] | None = None,
+        plasticity: Mapping[str, "Plasticity"] | None = None,
         chip: Chip | None = None,
-    ) -> StepNetwork:
+    ) -> "StepNetwork":
         """A Brian2 network on your own device, to monitor, alter and run yourself, alone or in a `brian2.Network`.
 
         For `values` as in `simulate`, it fires the same spikes, and neuron n of sample s has index `n * batch + s` in
@@ -253,6 +265,11 @@ class Circuit:
         of its objects, and `plasticity` gives a rule to the synapses that it names. A `chip`'s imperfections become
         part of the weights and equations.
         """
+        import_brian2()
+        from ifmp_brian.brian.builder import build_network
+        from ifmp_brian.brian.timed import build_timed
+        from ifmp_brian.runner.parts import drive
+
         held, seed = self.programmed(chip), _checked_seed(coding, seed)
         if coding == "time":
             array, timing = self._constant(values), held.timing(chip=chip)

@@ -83,10 +83,23 @@ def test_a_demo_without_a_compiler_gives_one_line(package, tmp_path):
     assert "install make and g++" in done.stderr
 
 
-def test_the_first_simulation_may_run_in_a_thread():
-    # Brian2 can be imported in the main thread only.
+def test_a_compiled_circuit_or_network_runs_again_without_importing_brian2():
+    code = (
+        "import sys, numpy as np, scm; from ifmp_brian import IFMP\n"
+        "network = scm.SpikingNetwork((1, 1, 1), 3, (scm.readout_layer(np.eye(1), np.zeros(1), (1, 1, 1)),), ('a',))\n"
+        "print(scm.respond_brian2(network, np.ones((1, 3, 1, 1, 1)))[0], IFMP().simulate([[0.9, 0.3]]).rate.round(1))\n"
+        "print('brian2' in sys.modules)"
+    )
+    first, second = python(code), python(code)
+    assert (first.stdout, second.stdout) == ("[[3]] [0.8]\nTrue\n", "[[3]] [0.8]\nFalse\n"), first.stderr
+
+
+@pytest.mark.parametrize("backend", ["cpp", "runtime"])
+def test_the_first_simulation_may_run_in_a_thread(backend):
+    # By itself, Brian2 can be imported in the main thread only.
     done = python(
         "from concurrent.futures import ThreadPoolExecutor; from ifmp_brian import IFMP\n"
-        "print(ThreadPoolExecutor().submit(IFMP().simulate, [[0.9, 0.3]], coding='regular').result().rate.round(2))"
+        "print(ThreadPoolExecutor().submit(IFMP().simulate, [[0.9, 0.3, 0.1, 0, 0]], 500, 'regular', "
+        f"{backend!r}).result().rate.round(1))"
     )
     assert done.stdout == "[0.8]\n", done.stderr

@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
-import brian2
 import numpy as np
-from brian2.codegen.generators.cpp_generator import c_data_type
 
-from ifmp_brian.runner import Buffer
+if TYPE_CHECKING:
+    from brian2 import Function
+
+    from ifmp_brian.runner import Buffer
 
 MIX = """
 QUALIFIER inline uint32_t mix(uint32_t h) {
@@ -59,7 +61,7 @@ def _gauss(key: np.ndarray, stream: np.ndarray, step: np.ndarray) -> np.ndarray:
     return both.view(np.uint8).sum(axis=-1, dtype=np.float32) - 1020
 
 
-def uniform_function() -> brian2.Function:
+def uniform_function() -> "Function":
     """`uniform(key, stream, step)`: a random number in [0, 1) that depends on its arguments alone.
 
     Brian2's `rand()` draws from one sequence, which differs between back ends and cannot be vectorised.
@@ -67,7 +69,7 @@ def uniform_function() -> brian2.Function:
     return _drawing("uniform", _uniform, _UNIFORM)
 
 
-def gauss_function() -> brian2.Function:
+def gauss_function() -> "Function":
     """`gauss(key, stream, step)`: likewise, and nearly normal with a standard deviation of `GAUSS_DEVIATION`.
 
     It is a sum of eight random bytes, which every back end rounds alike. It ends 4.9 deviations from 0.
@@ -75,21 +77,25 @@ def gauss_function() -> brian2.Function:
     return _drawing("gauss", _gauss, _GAUSS)
 
 
-def _drawing(name: str, in_numpy: Callable[..., np.ndarray], code: str) -> brian2.Function:
-    function = brian2.Function(in_numpy, arg_units=[1] * 3, return_unit=1, arg_types=["integer"] * 3)
+def _drawing(name: str, in_numpy: Callable[..., np.ndarray], code: str) -> "Function":
+    from brian2 import Function
+
+    function = Function(in_numpy, arg_units=[1] * 3, return_unit=1, arg_types=["integer"] * 3)
     function.implementations.add_implementation("numpy", in_numpy)
     for target, qualifier in (("cpp", "static"), ("cuda", "__host__ __device__")):
         function.implementations.add_implementation(target, code.replace("QUALIFIER", qualifier), name=name)
     return function
 
 
-def lookup_function(table: Buffer) -> brian2.Function:
+def lookup_function(table: "Buffer") -> "Function":
     """`lookup(position)`: an item of `table`. It stands in for a TimedArray, whose length is compiled in."""
+    from brian2 import Function
+    from brian2.codegen.generators.cpp_generator import c_data_type
 
     def lookup(position: np.ndarray) -> np.ndarray:
         return table.values[position]
 
-    function = brian2.Function(lookup, arg_units=[1], return_unit=1, arg_types=["integer"])
+    function = Function(lookup, arg_units=[1], return_unit=1, arg_types=["integer"])
     function.implementations.add_implementation("numpy", lookup)
     code = f"inline {c_data_type(table.values.dtype)} lookup(int64_t at) {{ return _namespace{table.name}[at]; }}"
     table.attach(function, "lookup", f"static {code}", f"__device__ {code}")

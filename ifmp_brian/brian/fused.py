@@ -7,44 +7,30 @@ synapses. Item k of the plain network's "group.variable" is "circuit.group_varia
 
 import ast
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 
 import brian2
 import numpy as np
 from brian2.codegen.translation import make_statements
 from brian2.core.variables import Variable
 
-from ifmp_brian.brian.builder import structure_of
+from ifmp_brian.brian.builder import SinglePrecisionGroup
 from ifmp_brian.brian.functions import uniform_function
-from ifmp_brian.brian.neurons import DRAWS, INPUT, OUTPUT, RECTIFIER, Kind, SinglePrecisionGroup
+from ifmp_brian.brian.neurons import DRAWS, INPUT, OUTPUT, RECTIFIER, Kind
 from ifmp_brian.description.wiring import PROJECTIONS, Wiring
-from ifmp_brian.runner import Model, StepNetwork
-
-# Past this, generating and compiling a line for each neuron takes longer than it saves.
-MOST_NEURONS = 48
+from ifmp_brian.runner import StepNetwork
 
 _EQUATIONS = {"inputs": INPUT, "rectifiers": RECTIFIER.equations, "outputs": OUTPUT.equations}
 _SCRATCH = ("drive", "total")  # all neurons use these in turn. As temporaries, Brian2 would make them float64
 
 
-def fused_model(wiring: Wiring, copies: int, coding: str) -> Model:
-    def build() -> StepNetwork:
-        network, equations = StepNetwork(), "\n".join(_variables(wiring))
-        options = {"namespace": {"uniform": uniform_function()}, "clock": network.clock}
-        circuit = network.add_part("circuit", SinglePrecisionGroup, copies, equations, **options)
-        network.each_step(circuit, "step", "\n".join(_step(wiring, coding)))
-        network.swept = {circuit.name}
-        return network
-
-    counts = tuple(f"circuit.{group}_count_{k}" for group, size in wiring.sizes.items() for k in range(size))
-    return Model(("fused", structure_of(wiring), copies, coding), counts, build)
-
-
-def fused_values(values: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-    """The plain network's values, each with its neurons or synapses on the first axis, under their names here."""
-    return {
-        f"circuit.{name.replace('.', '_')}_{k}": item for name, array in values.items() for k, item in enumerate(array)
-    }
+def build_fused(wiring: Wiring, copies: int, coding: str) -> StepNetwork:
+    network, equations = StepNetwork(), "\n".join(_variables(wiring))
+    options = {"namespace": {"uniform": uniform_function()}, "clock": network.clock}
+    circuit = network.add_part("circuit", SinglePrecisionGroup, copies, equations, **options)
+    network.each_step(circuit, "step", "\n".join(_step(wiring, coding)))
+    network.swept = {circuit.name}
+    return network
 
 
 def _variables(wiring: Wiring) -> Iterator[str]:

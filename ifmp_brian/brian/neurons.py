@@ -2,10 +2,7 @@
 
 import re
 from collections.abc import Collection
-from typing import Any, NamedTuple
-
-import brian2
-import numpy as np
+from typing import NamedTuple
 
 from ifmp_brian.brian.flaws import flaw_texts
 
@@ -94,16 +91,3 @@ def flawed(kind: Kind, flaws: Collection[str]) -> Kind:
             at_once.append(f"{name} {sign or '+'}= fired * ({value}{'' if sign else f' - {name}'})")
     bound = "\n".join([texts.charge, kind.bound, *at_once, texts.transit])
     return Kind(f"{equations}\nfired : 1", "fired > 0", "\n".join(on_arrival), bound)
-
-
-class SinglePrecisionGroup(brian2.NeuronGroup):
-    """Every pure number is float32: that doubles the speed, and resolves a rate to 1e-7."""
-
-    def __init__(self, size: int, model: str, **options: Any) -> None:
-        equations = brian2.Equations(model)
-        pure = (name for name, line in equations.items() if line.var_type == "float" and line.dim.is_dimensionless)
-        super().__init__(size, equations, method="euler", dtype=dict.fromkeys(pure, np.float32), **options)
-
-    def _check_for_invalid_states(self) -> None:
-        with np.errstate(over="ignore"):  # Brian2 compares each variable with 1e50
-            super()._check_for_invalid_states()

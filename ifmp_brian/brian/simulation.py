@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from ifmp_brian.brian.builder import CircuitForm, model_of, noise_values, parameters, shaping, stimulus_values, traced
-from ifmp_brian.brian.fused import MOST_NEURONS, fused_model, fused_values
+from ifmp_brian.brian.form import CircuitForm, fused_values, noise_values, parameters, shaping, stimulus_values, traced
+from ifmp_brian.brian.models import fused_model, plain_model
 from ifmp_brian.brian.results import Activity, SpikeRecord
 from ifmp_brian.brian.stimulus import Stimulus
 from ifmp_brian.description.duration import Stop
@@ -19,6 +19,9 @@ from ifmp_brian.description.limits import check_size
 from ifmp_brian.description.wiring import Wiring
 from ifmp_brian.host.progress import progress_bar
 from ifmp_brian.runner import Alter, Model, Trial, run_trials, spike_steps, trial_seed
+
+# Past this, generating and compiling a line for each neuron takes longer than it saves.
+_MOST_FUSED = 48
 
 
 def form_for(
@@ -37,14 +40,6 @@ def form_for(
         flaws=shaping(wiring.chip),
         **more,
     )
-
-
-def plain_model(
-    wiring: Wiring, form: CircuitForm, floor: float | None, alter: Alter | None
-) -> tuple[Model, dict[str, np.ndarray]]:
-    """The model, and the values that its trials share. An altered one has those built in."""
-    model, shared = model_of(wiring, form), parameters(wiring, form, floor)
-    return (model.altered(shared, alter), {}) if alter else (model, shared)
 
 
 def count_spikes(
@@ -73,7 +68,7 @@ def count_spikes(
         check_size(recorded * int(steps.sum()), "recorded neuron steps", "use fewer samples or steps")
     # The runtime back end is always the plain network, against which the others are tested.
     plain = recorded or alter or stimulus.changing or floor or wiring.chip.flaws or backend == "runtime"
-    fuse = neurons <= MOST_NEURONS and not plain
+    fuse = neurons <= _MOST_FUSED and not plain
     copies = 1 if recorded or alter else _copies(backend, wiring, stimulus, fuse)
     # Unaltered, the spikes do not depend on a step's length, so one program serves all.
     form = form_for(

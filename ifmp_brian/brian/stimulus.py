@@ -1,12 +1,13 @@
 """What drives a circuit's inputs: constant or changing rates, or the user's own spike trains."""
 
+import sys
 from dataclasses import dataclass
 from typing import Any
 
-import brian2
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ifmp_brian.host.requirements import import_brian2
 from ifmp_brian.validation import check_count, first_index, real_array
 
 CODINGS = ("poisson", "regular", "time")
@@ -70,11 +71,25 @@ def has_units(value: Any) -> bool:
     """Whether `value` is a Brian2 quantity or a list of them."""
     if isinstance(value, list | tuple):
         return any(map(has_units, value))
-    return isinstance(value, brian2.Quantity) and not value.is_dimensionless
+    return _is_brians(value, "Quantity") and not value.is_dimensionless
+
+
+def is_group(value: object) -> bool:
+    return _is_brians(value, "SpikeSource")
+
+
+def _is_brians(value: object, kind: str) -> bool:
+    """Whoever has one of Brian2's objects has imported it already."""
+    return isinstance(value, getattr(sys.modules.get("brian2"), kind, ()))
+
+
+def step_seconds(dt: Any) -> float:
+    return 1e-3 if dt is None else float(step_duration(dt))
 
 
 def step_duration(dt: Any) -> Any:
     """`dt` as a Brian2 time; 1 ms if it is None."""
+    brian2 = import_brian2()
     if dt is None:
         return 1 * brian2.ms
     if not (brian2.have_same_dimensions(dt, brian2.second) and np.ndim(dt) == 0 and 0 < float(dt) < np.inf):

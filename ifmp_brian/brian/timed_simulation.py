@@ -4,9 +4,9 @@ from contextlib import closing
 
 import numpy as np
 
-from ifmp_brian.brian.builder import CircuitForm, noise_values, shaping
+from ifmp_brian.brian.form import CircuitForm, noise_values, shaping
+from ifmp_brian.brian.models import timed_model
 from ifmp_brian.brian.results import Activity, SpikeRecord
-from ifmp_brian.brian.timed import timed_model
 from ifmp_brian.description.limits import check_size
 from ifmp_brian.description.timing import Timing
 from ifmp_brian.host.progress import progress_bar

@@ -2,7 +2,7 @@
 
 import warnings
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 from weakref import WeakKeyDictionary
 
 import joblib
@@ -12,15 +12,17 @@ from sklearn.base import BaseEstimator, is_classifier
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from ifmp_brian.brian.results import Simulation
+from ifmp_brian.brian.stimulus import is_group
 from ifmp_brian.circuit import Circuit
 from ifmp_brian.classifiers.features import FarOutOfRange, FeatureScale, far_values, fit_limits, fit_scale
 from ifmp_brian.description.chip import Chip
 from ifmp_brian.description.duration import LEAST_STEPS, Stop, affordable
 from ifmp_brian.description.signals import Signal, weight_trains
 from ifmp_brian.description.topology import TOPOLOGIES
-from ifmp_brian.runner import StepNetwork
-from ifmp_brian.runner.parts import is_group
 from ifmp_brian.validation import check_choice, check_count, check_given, first_index
+
+if TYPE_CHECKING:
+    from ifmp_brian.runner import StepNetwork
 
 # A sample's longest run takes about this many neuron steps: small circuits can afford to count for longer.
 _NEURON_STEPS = 200_000_000
@@ -83,7 +85,7 @@ class SpikingEstimator(BaseEstimator, ABC):
             return steps
         return self.steps if coding == "time" else self.default_steps(circuit)
 
-    def build(self, X: ArrayLike, coding: str | None = None, seed: int | None = 0, **options: Any) -> StepNetwork:
+    def build(self, X: ArrayLike, coding: str | None = None, seed: int | None = 0, **options: Any) -> "StepNetwork":
         """The Brian2 network for these samples, or driven by a Brian2 group, to run yourself. See `Circuit.build`."""
         values = X if is_group(X) else self.encode(X)
         return self.kept_circuit().build(values, coding or self.default_coding, seed, **options)

@@ -5,8 +5,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
-from sklearn.preprocessing import StandardScaler
-from sklearn.svm import SVC, SVR
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
@@ -148,6 +146,9 @@ def _survey(lesson: Lesson, rng: np.random.Generator) -> tuple[int, np.ndarray]:
     The circuit gets under half as many templates as that has vectors. Those at the bound C mostly show noise, which
     more templates would not help with.
     """
+    from sklearn.preprocessing import StandardScaler
+    from sklearn.svm import SVC, SVR
+
     samples = len(lesson.values)
     ranks = rng.random(samples)
     every_group = np.unique(lesson.groups, return_index=True)[1]

@@ -1,6 +1,7 @@
 """What the `ifmp` and `scm` commands share."""
 
 import argparse
+import gc
 import os
 import re
 import signal
@@ -12,6 +13,7 @@ from typing import Any
 from ifmp_brian.host.interrupts import interruptible
 from ifmp_brian.host.requirements import MissingRequirement
 
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
 _ARGUMENT = re.compile(
     r"`(?:\w+\.)?(?P<name>\w+)(?:=True|=\((?P<height>\d+), (?P<width>\d+)\))?`|^(?P<subject>\w+)(?= must be )"
 )
@@ -45,7 +47,9 @@ def report_ties(ties: int, samples: int, remedy: str = "") -> None:
 
 def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None) -> int:
     """Run the chosen command. What the user can put right is reported without a traceback."""
-    options = argparse.Namespace()
+    options, owns_process = argparse.Namespace(), arguments is None
+    if owns_process:  # imports make objects by the hundred thousand, and no garbage
+        gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     try:
         with interruptible():
             options = parser.parse_args(arguments)
@@ -59,8 +63,9 @@ def run_command(parser: argparse.ArgumentParser, arguments: Sequence[str] | None
         named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}"
         return _fail(parser, named or with_options(str(error), options))
     finally:
-        if arguments is None:  # the process is ending, and Ctrl-C in its exit handlers would print a traceback
-            signal.signal(signal.SIGINT, signal.SIG_DFL)
+        if owns_process:
+            signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C in the exit handlers would print a traceback
+            gc.freeze()  # or Python searches all those objects as it exits
     return 0
 
 

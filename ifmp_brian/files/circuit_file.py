@@ -3,13 +3,13 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import brian2
 import numpy as np
 from scipy import sparse
 
 from ifmp_brian.circuit import Circuit
 from ifmp_brian.description.signals import Population, Signal, WeightTrains, inputs
 from ifmp_brian.description.topology import Clipped, Units
+from ifmp_brian.host.requirements import import_brian2
 from ifmp_brian.validation import check_number, real_array
 
 
@@ -63,7 +63,7 @@ def circuit_from(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) ->
         else:
             values = real_array("a weight train", arrays[f"values{n}"])
             populations.append(WeightTrains(len(values), values))
-    dt = None if header["dt"] is None else float(header["dt"]) * brian2.second
+    dt = None if header["dt"] is None else float(header["dt"]) * import_brian2().second
     return Circuit(
         signal("output", header["output"]), header["scaling"], dt, header.get("resolution"), arrays.get("floors")
     )

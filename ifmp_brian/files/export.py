@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from ifmp_brian.brian.builder import noise_groups, stimulus_values
+from ifmp_brian.brian.form import noise_groups, stimulus_values
 from ifmp_brian.brian.functions import MIX
-from ifmp_brian.brian.simulation import form_for, plain_model
+from ifmp_brian.brian.models import plain_model, timed_model
+from ifmp_brian.brian.simulation import form_for
 from ifmp_brian.brian.stimulus import CODINGS, Stimulus
-from ifmp_brian.brian.timed import timed_model
 from ifmp_brian.brian.timed_simulation import timed_form
 from ifmp_brian.circuit import Circuit
 from ifmp_brian.classifiers.estimator import SpikingEstimator

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ifmp_brian.brian.builder import CircuitForm, parameters
+from ifmp_brian.brian.form import CircuitForm, parameters
 from ifmp_brian.circuit import Circuit
 from ifmp_brian.description.wiring import PROJECTIONS
 from ifmp_brian.host.destinations import check_destination, opening

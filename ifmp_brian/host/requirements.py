@@ -1,7 +1,14 @@
 """One-line errors for optional packages and tools that are not installed."""
 
+import importlib
 import importlib.util
 import shutil
+import signal
+import sys
+import threading
+from typing import Any
+
+_importing = threading.Lock()
 
 
 class MissingRequirement(ImportError):
@@ -24,3 +31,18 @@ def require_tool(program: str, remedy: str) -> str:
     if path is None:
         raise MissingRequirement(f"{program} was not found: {remedy}")
     return path
+
+
+def import_brian2() -> Any:
+    """Brian2, in any thread. As it is imported it sets a handler for Ctrl-C, which only the main thread may."""
+    if "brian2" in sys.modules or threading.current_thread() is threading.main_thread():
+        return importlib.import_module("brian2")
+    from unittest.mock import patch
+
+    def set_handler(*arguments: Any) -> Any:
+        return original(*arguments) if threading.current_thread() is threading.main_thread() else None
+
+    with _importing:
+        original = signal.signal
+        with patch("signal.signal", set_handler):
+            return importlib.import_module("brian2")

@@ -1,20 +1,9 @@
-"""The one runner: it compiles, caches and runs Brian2 models, and alone touches Brian2's global state."""
+"""The one runner: it compiles, caches and runs Brian2 models, and alone touches Brian2's global state.
 
-from ifmp_brian.runner.model import Alter, Buffer, Model, StepNetwork, Trial, numpy_target, spike_steps, trial_seed
-from ifmp_brian.runner.project import Port, write_project
-from ifmp_brian.runner.trials import BACKENDS, run_trials
+Importing Brian2 takes longer than most calls. A program from the cache runs without it, so `model`, `trials`, `cache`
+and `workers` import it only to build, and so do the builders' `form` modules.
+"""
 
-__all__ = [
-    "BACKENDS",
-    "Alter",
-    "Buffer",
-    "Model",
-    "Port",
-    "StepNetwork",
-    "Trial",
-    "numpy_target",
-    "run_trials",
-    "spike_steps",
-    "trial_seed",
-    "write_project",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -8,6 +8,7 @@ Each is made under a lock and appears by one rename, so that no process sees it 
 
 import functools
 import hashlib
+import importlib.util
 import io
 import json
 import os
@@ -21,14 +22,11 @@ from contextlib import suppress
 from dataclasses import astuple, dataclass
 from pathlib import Path
 
-import brian2
-
 from ifmp_brian.host.caches import cache_folder, idle_days, lock, mark_used
+from ifmp_brian.host.requirements import import_brian2
 from ifmp_brian.host.storage import drafting, settle
 from ifmp_brian.runner.compiler import Toolchain, compile_project, fingerprint, toolchain
-from ifmp_brian.runner.cpp_device import render
-from ifmp_brian.runner.model import Model
-from ifmp_brian.runner.project import Port, write_project
+from ifmp_brian.runner.model import Model, Port
 
 _IMPORTED = time.time()
 _KEPT_DAYS = 7
@@ -92,6 +90,10 @@ def _array_sizes(entry: Path) -> dict[str, int]:
 
 
 def _make_entry(entry: Path, model: Model, backend: str, inputs: tuple[str, ...], tools: Toolchain) -> None:
+    import_brian2()
+    from ifmp_brian.runner.cpp_device import render
+    from ifmp_brian.runner.project import write_project
+
     def serve(inputs: Sequence[Port], outputs: Sequence[Port]) -> str:
         return render("serve.h", inputs=inputs, outputs=outputs)
 
@@ -139,7 +141,13 @@ def _code_state(package: str) -> object:
     files = sorted((str(path), path.stat()) for path in found if "__pycache__" not in path.parts and path.is_file())
     if not files or any(status.st_mtime > _IMPORTED for _, status in files):
         return os.urandom(16)
-    return brian2.__version__, [(name, status.st_size, status.st_mtime_ns) for name, status in files]
+    return _brian2_state(), [(name, status.st_size, status.st_mtime_ns) for name, status in files]
+
+
+def _brian2_state() -> object:
+    """It changes whenever Brian2 is installed anew, and needs no import."""
+    origin = getattr(importlib.util.find_spec("brian2"), "origin", "")
+    return origin, Path(origin).stat().st_mtime_ns
 
 
 def _prune(cache: Path) -> None:

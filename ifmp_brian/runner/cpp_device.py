@@ -19,7 +19,7 @@ from brian2.devices.cpp_standalone.codeobject import CPPStandaloneCodeObject
 from brian2.devices.cpp_standalone.device import CPPStandaloneDevice
 
 from ifmp_brian.runner.isolation import isolated
-from ifmp_brian.runner.model import StepNetwork
+from ifmp_brian.runner.network import StepNetwork
 
 _ADDS_WEIGHT = re.compile(r"(?P<target>\w+)_post \+= w(?: \* (?P<amount>\w+)_pre)?")
 _STORE = re.compile(r"^\s*(_ptr_\w+\[_idx\]) = (\w+);$")

@@ -12,7 +12,7 @@ from brian2cuda.utils import gputools
 
 from ifmp_brian.runner.cpp_device import StableSource, render, split_sources
 from ifmp_brian.runner.isolation import isolated
-from ifmp_brian.runner.model import StepNetwork
+from ifmp_brian.runner.network import StepNetwork
 
 
 class _Reset(CUDAStandaloneCodeObject):

@@ -8,7 +8,7 @@ import brian2
 import numpy as np
 from brian2.devices.device import RuntimeDevice
 
-from ifmp_brian.runner.model import StepNetwork
+from ifmp_brian.runner.network import StepNetwork
 
 
 @dataclass(frozen=True)
@@ -77,10 +77,6 @@ def add_synapses(
 def check_rules(rules: Mapping[str, Plasticity], roles: Collection[str]) -> None:
     if unknown := sorted(rules.keys() - set(roles)):
         raise ValueError(f"`plasticity` names {unknown}, but the synapses are {sorted(roles)}")
-
-
-def is_group(value: object) -> bool:
-    return isinstance(value, brian2.SpikeSource)
 
 
 def drive(network: StepNetwork, source: Any, target: brian2.NeuronGroup, variable: str, size: int) -> None:

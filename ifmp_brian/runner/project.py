@@ -1,43 +1,23 @@
 """Generate a model's standalone project."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import brian2
 import numpy as np
-from brian2.codegen.generators.cpp_generator import c_data_type
 from brian2.core.variables import ArrayVariable
 from brian2.synapses.synapses import SynapticPathway
 
 from ifmp_brian.host.requirements import require_extra
 from ifmp_brian.runner.cpp_device import TunedDevice, render
-from ifmp_brian.runner.model import Model, StepNetwork
+from ifmp_brian.runner.model import Model, Port
+from ifmp_brian.runner.network import StepNetwork
 
 _RUNNABLE = (
     *(brian2.NeuronGroup, brian2.Subgroup, brian2.Synapses, brian2.PoissonGroup, brian2.SpikeGeneratorGroup),
     brian2.CodeRunner,  # monitors, and the parts of the others
 )
-
-
-@dataclass(frozen=True)
-class Port:
-    """An array that the program's front end fills or reads through the C++ function `access`.
-
-    For an input, `access(length)` returns where to write that many items. For an output, `access()` returns the
-    last trial's items, with `.data`, `.size` and `[]`.
-    """
-
-    name: str
-    access: str
-    symbol: str  # Brian2's name for it on the host
-    kind: str  # "array" (fixed length), "vector", "matrix" or "buffer"
-    dtype: str
-
-    @property
-    def c_type(self) -> str:
-        return c_data_type(np.dtype(self.dtype))
 
 
 FrontEnd = Callable[[Sequence[Port], Sequence[Port]], str]

@@ -11,9 +11,9 @@ from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined
 
 from ifmp_brian.decision import LOT_PRIME
 from ifmp_brian.host.destinations import check_destination, opening
+from ifmp_brian.host.requirements import import_brian2
 from ifmp_brian.host.storage import drafting
-from ifmp_brian.runner.model import Model
-from ifmp_brian.runner.project import Port, write_project
+from ifmp_brian.runner.model import Model, Port
 from ifmp_brian.validation import check_choice
 
 _FRONT_END_STARTS = (
@@ -44,6 +44,9 @@ def export_standalone(
     `finish()`.
     Users' text must stay out of `numbers`, since that becomes code: pass it as `labels` or in `files`.
     """
+    import_brian2()
+    from ifmp_brian.runner.project import write_project
+
     check_choice("backend", backend, ("cpp", "cuda"))
     check_destination(Path(folder), force, _is_project, "a project", folder=True)
     names = [str(label) for label in labels]

@@ -1,16 +1,13 @@
 """Run a model's trials on a back end."""
 
 import itertools
-from collections.abc import Generator, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Generator, Iterable, Mapping
 
 import numpy as np
-from brian2.devices.device import RuntimeDevice
 
 from ifmp_brian.host.cores import core_count
-from ifmp_brian.host.garbage import set_aside
+from ifmp_brian.host.requirements import import_brian2
 from ifmp_brian.runner.cache import load_program
-from ifmp_brian.runner.isolation import isolated
 from ifmp_brian.runner.model import Model, Trial
 from ifmp_brian.validation import check_choice
 
@@ -27,7 +24,10 @@ def run_trials(
     """
     check_choice("backend", backend, BACKENDS)
     if backend == "runtime":
-        yield from _interpret(model, shared, trials)
+        import_brian2()
+        from ifmp_brian.runner.runtime import interpret
+
+        yield from interpret(model, shared, trials)
         return
     remaining = iter(trials)
     if first := next(remaining, None):
@@ -37,38 +37,3 @@ def run_trials(
         processes = 1 if backend == "cuda" else core_count()
         shared = {name: array for name, array in shared.items() if name not in first.values}
         yield from run_program(program, shared, itertools.chain([first], remaining), processes)
-
-
-def _interpret(
-    model: Model, shared: Mapping[str, np.ndarray], trials: Iterable[Trial]
-) -> Iterator[dict[str, np.ndarray]]:
-    device = RuntimeDevice()
-    with isolated(device), _seeded(0):
-        network = model.build()
-        network.assign(shared)
-        network.store()
-    for trial in trials:
-        # The caller's code runs between trials, so the globals are put back for each yield.
-        with isolated(device), _seeded(trial.seed):
-            network.restore()
-            network.assign(trial.values)
-            steps, done = trial.steps, 0
-            while steps:
-                with set_aside():  # Brian2 collects before each run, which beside torch outlasts a sample
-                    network.run(steps * network.clock.dt, namespace={})
-                if network.clock.timestep[:] != (done := done + steps):  # Brian2 answers Ctrl-C by stopping early
-                    raise KeyboardInterrupt
-                outputs = {name: network.variable(name).get_value().flatten() for name in model.outputs}
-                steps = trial.more(outputs) if trial.more else 0
-        yield outputs
-
-
-@contextmanager
-def _seeded(seed: int) -> Iterator[None]:
-    """Brian2's NumPy code draws from NumPy's global generator, which is the user's too."""
-    found = np.random.get_state()  # noqa: NPY002
-    np.random.seed(seed)  # noqa: NPY002
-    try:
-        yield
-    finally:
-        np.random.set_state(found)  # noqa: NPY002

@@ -1,25 +1,28 @@
 """Rebuild a described network as Brian2 objects."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
 import brian2
 import numpy as np
+from brian2.equations.unitcheck import check_units_statements
+from brian2.utils.stringtools import get_identifiers
 
 from ifmp_brian.brian.flaws import NoiseKeys, flaw_functions
 from ifmp_brian.brian.functions import SCHEDULED, lookup_function, scheduled_when_sent
-from ifmp_brian.brian.stimulus import step_duration
+from ifmp_brian.brian.stimulus import is_group, step_duration
 from ifmp_brian.description.chip import Chip
-from ifmp_brian.runner import Alter, Model, StepNetwork
-from ifmp_brian.runner.parts import Plasticity, PromptSynapses, add_synapses, check_rules, drive, is_group
+from ifmp_brian.runner import StepNetwork
+from ifmp_brian.runner.parts import Plasticity, PromptSynapses, add_synapses, check_rules, drive
 from scm.brian import synapses as plain
-from scm.brian.convolution import Delivery, Layout, kernel_values, layout_of
-from scm.brian.equations import check_units, decoding, flaws_of, spiking_options, texts_of, values_of
+from scm.brian.convolution import Delivery
+from scm.brian.equations import decoding, flaws_of, spiking_options, texts_of
+from scm.brian.form import NetworkForm, noise_keys, parameters, sample_values
 from scm.brian.fusion import fuse
 from scm.network.description import SpikingNetwork
+from scm.network.dynamics import Texts
 from scm.network.layers import Connection
 from scm.network.neurons import is_built_in
 from scm.network.placement import Placement, place
@@ -30,18 +33,6 @@ _PIXEL = """
 """
 _SENT = "sent"  # the event of a spike that arrives, on a chip that loses or delays some
 _SHOW_FRAME = f"events = {SCHEDULED}"
-
-
-@dataclass(frozen=True)
-class NetworkForm:
-    """The choices beyond the network that shape the Brian2 objects."""
-
-    spikes: bool = True  # monitor every layer's spikes and the output's drive; else keep the output's totals only
-    membranes: tuple[int, ...] = ()
-    synapses: bool = False
-    frame_type: type = np.float64
-    fused: bool = False  # a hidden layer's step, threshold and reset are one pass, which nobody can alter
-    tallies: bool = False  # count each neuron's spikes
 
 
 class _Builder:
@@ -104,7 +95,7 @@ class _Builder:
             **options,
         )
         if not is_built_in(layer.neuron):
-            check_units(group, texts, self.network.title(number))
+            _check_units(group, texts, self.network.title(number))
         return group
 
     def _is_fused(self, number: int) -> bool:
@@ -208,6 +199,18 @@ class _Builder:
         self.built.then(self.built.add_part(role, brian2.StateMonitor, group, variable, True))
 
 
+def _check_units(group: brian2.NeuronGroup, texts: Texts, title: str) -> None:
+    """Brian2 would check these only as it runs, and never `start`, whose values it gets as numbers."""
+    checks = f"_fires = {texts.threshold or 0}", f"_pause = dt + {texts.refractory or 'dt'}"
+    code = "\n".join([texts.reset, texts.start, texts.update, *checks, f"_spikes = 1 + {texts.spikes or 1}"])
+    names = {name for name in get_identifiers(code) | group.equations.identifiers if not name.startswith("_")}
+    try:
+        group.equations.check_units(group, run_namespace={})
+        check_units_statements(code, group.resolve_all(names | group.equations.names, {}))
+    except brian2.DimensionMismatchError as error:
+        raise ValueError(f"the units in {title} do not agree: {error}") from error
+
+
 def _sending(group: Any) -> str:
     return _SENT if _SENT in group.events else "spike"
 
@@ -216,69 +219,9 @@ def _role(number: int, connection: int) -> str:
     return f"synapses{number}" + f"_{connection}" * (connection > 0)
 
 
-def model_of(placement: Placement, form: NetworkForm, outputs: tuple[str, ...]) -> Model:
-    """The structure, for the runner. Shared kernels, constants and a chip's draws are not part of it."""
-    network = placement.network
-    wiring = tuple(
-        (texts_of(placement, n), flaws_of(placement, n), network.layers[n - 1].divisor, *map(_geometry, feed))
-        for n, feed in enumerate(placement.connections, 1)
-    )
-    layouts = tuple(_layout(placement, c) for feed in placement.connections for c in feed)
-    key = "scm", network.input_shape, network.readout, *decoding(network), network.dt, wiring, layouts, form
-    return Model(key, outputs, lambda: _Builder(placement, form, StepNetwork(network.dt * brian2.second)).built)
-
-
-def _layout(placement: Placement, connection: Connection) -> Layout:
-    return layout_of(connection, placement.network.shapes[connection.source], placement.is_binary(connection.source))
-
-
-def _geometry(connection: Connection) -> tuple[Any, ...]:
-    return tuple(value.shape if isinstance(value, np.ndarray) else value for value in vars(connection).values())
-
-
-def altered_model(placement: Placement, form: NetworkForm, outputs: tuple[str, ...], alter: Alter | None) -> Model:
-    """With all weights and constants built in."""
-    if form.synapses:
-        plain.check_size(placement.network)
-    values = parameters(placement, not form.synapses)
-    return model_of(placement, form, outputs).altered(values, alter or (lambda _: None))
-
-
-def parameters(placement: Placement, kernels: bool = True, dt: float | None = None) -> dict[str, np.ndarray]:
-    network = placement.network
-    values: dict[str, np.ndarray] = {}
-    for number, feed in enumerate(placement.connections, 1):
-        for n, connection in enumerate(feed):
-            if kernels and not connection.maximum:
-                found = kernel_values(connection, _layout(placement, connection))
-                values |= {f"{name}{number}_{n}": array for name, array in found.items()}
-        for name, array in values_of(placement, number, dt or network.dt).items():
-            each = np.broadcast_to(array, network.shapes[number]).transpose(1, 2, 0).ravel() if array.ndim else array
-            values[f"layer{number}.{name}"] = each
-    return values
-
-
-def noise_keys(placement: Placement) -> dict[str, int]:
-    """The variables that take a sample's key to its noise, with their sizes."""
-    network = placement.network
-    return {f"layer{n}.chip_key": math.prod(network.shapes[n]) for n in network.spiking if placement.chip.noisy}
-
-
-def sample_values(placement: Placement, seed: int) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
-    """A function that gives the values that show (T, C, H, W) frames to the network, for one sample after another."""
-    keyed, key_of = noise_keys(placement), NoiseKeys(placement.chip, seed)
-
-    def values(sample: np.ndarray) -> dict[str, np.ndarray]:
-        key = key_of(sample) if keyed else 0
-        shown = {"frames": _channels_last(sample), "pixels.length": np.array(len(sample))}
-        return shown | {name: np.full(size, key) for name, size in keyed.items()}
-
-    return values
-
-
-def _channels_last(sample: np.ndarray) -> np.ndarray:
-    """NumPy's own transposed copy is slow where the last axis is short."""
-    return np.stack(list(sample.swapaxes(0, 1)), axis=-1) if sample.shape[1] <= 4 else sample.transpose(0, 2, 3, 1)
+def build_network(placement: Placement, form: NetworkForm) -> StepNetwork:
+    """The objects alone; `parameters` and `sample_values` give their values."""
+    return _Builder(placement, form, StepNetwork(placement.network.dt * brian2.second)).built
 
 
 def build_brian2(

@@ -4,10 +4,7 @@ import math
 import re
 from typing import Any
 
-import brian2
 import numpy as np
-from brian2.equations.unitcheck import check_units_statements
-from brian2.utils.stringtools import get_identifiers
 
 from ifmp_brian.brian.flaws import FlawTexts, flaw_texts, flaw_values
 from ifmp_brian.description.chip import THRESHOLDS_HELD
@@ -65,18 +62,6 @@ def decoding(network: SpikingNetwork) -> list[str]:
 
 def spiking_options(texts: Texts) -> dict[str, Any]:
     return {"threshold": texts.threshold, "reset": texts.reset, "refractory": texts.refractory or False}
-
-
-def check_units(group: brian2.NeuronGroup, texts: Texts, title: str) -> None:
-    """Brian2 would check these only as it runs, and never `start`, whose values it gets as numbers."""
-    checks = f"_fires = {texts.threshold or 0}", f"_pause = dt + {texts.refractory or 'dt'}"
-    code = "\n".join([texts.reset, texts.start, texts.update, *checks, f"_spikes = 1 + {texts.spikes or 1}"])
-    names = {name for name in get_identifiers(code) | group.equations.identifiers if not name.startswith("_")}
-    try:
-        group.equations.check_units(group, run_namespace={})
-        check_units_statements(code, group.resolve_all(names | group.equations.names, {}))
-    except brian2.DimensionMismatchError as error:
-        raise ValueError(f"the units in {title} do not agree: {error}") from error
 
 
 def values_of(placement: Placement, number: int, dt: float) -> dict[str, np.ndarray]:

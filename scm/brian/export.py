@@ -8,9 +8,10 @@ from ifmp_brian.brian.functions import MIX
 from ifmp_brian.description.chip import Chip
 from ifmp_brian.runner import Alter
 from ifmp_brian.runner.standalone import export_standalone
-from scm.brian.builder import NetworkForm, noise_keys
+from scm.brian.form import NetworkForm, noise_keys
 from scm.brian.frames_file import PADDED
-from scm.brian.simulation import runnable, total_outputs
+from scm.brian.models import runnable
+from scm.brian.simulation import total_outputs
 from scm.network.costs import meter_of
 from scm.network.description import SpikingNetwork
 from scm.network.placement import place

@@ -1,8 +1,6 @@
 """Run a described network in Brian2."""
 
-import weakref
-from collections.abc import Collection, Generator, Iterable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Collection, Generator, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -10,31 +8,14 @@ import numpy as np
 from ifmp_brian.costs import Costs
 from ifmp_brian.description.chip import Chip
 from ifmp_brian.host.memory_maps import release_pages
-from ifmp_brian.runner import Alter, Model, Trial, run_trials, spike_steps, trial_seed
+from ifmp_brian.runner import Alter, Trial, run_trials, spike_steps, trial_seed
 from ifmp_brian.validation import check_seed
-from scm.brian.builder import NetworkForm, altered_model, model_of, parameters, sample_values
+from scm.brian.form import NetworkForm, sample_values
+from scm.brian.models import runnable
 from scm.network.activity import Activity, check_recording
 from scm.network.costs import meter_of
 from scm.network.description import SpikingNetwork
 from scm.network.placement import Placement, place
-
-# Rearranging the weights takes longer than running a sample, and a description never changes.
-_parameters: "weakref.WeakKeyDictionary[Placement, dict[str, np.ndarray]]" = weakref.WeakKeyDictionary()
-
-
-def runnable(
-    placement: Placement, form: NetworkForm, outputs: Iterable[str], alter: Alter | None, backend: str
-) -> tuple[Model, dict[str, np.ndarray]]:
-    """The model, and the values that its trials share."""
-    if alter or form.synapses:
-        return altered_model(placement, form, tuple(outputs), alter), {}
-    if placement not in _parameters:
-        owned = {name: np.require(values, None, ["C", "O"]) for name, values in parameters(placement).items()}
-        for values in owned.values():
-            values.flags.writeable = False  # so that the runner neither copies nor compares them
-        _parameters[placement] = owned
-    # The other back ends keep Brian2's own passes, against which the fused one is tested.
-    return model_of(placement, replace(form, fused=backend == "cpp"), tuple(outputs)), _parameters[placement]
 
 
 def _form(frames: np.ndarray, **options: Any) -> NetworkForm:

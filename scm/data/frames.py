@@ -3,13 +3,10 @@
 from functools import lru_cache
 
 import numpy as np
-from numba import njit
 
-from scm.data.framing import Framing
+from scm.data.framing import Framing, step_of
 from scm.events.clock import in_time_order
 from scm.events.recording import check_inside, with_all_fields
-
-_OFF_SENSOR, _OUT_OF_TIME = -1, -2
 
 
 def to_frames(events: np.ndarray, steps: int, height: int, width: int) -> np.ndarray:
@@ -27,49 +24,71 @@ def _plain(steps: int, height: int, width: int) -> Framing:
     return Framing(steps, (height, width), (height, width))
 
 
-def frame_events(events: np.ndarray, framing: Framing) -> np.ndarray:
+def frame_events(events: np.ndarray, framing: Framing, *, compiled: bool = True) -> np.ndarray:
     """As `to_frames`, for a framing with steps and a size. With `bin_ms`, later events are refused.
 
-    Events of one row of channels need no y, and without p they are ON.
+    Events of one row of channels need no y, and without p they are ON. Unless `compiled`, the same frames
+    come more slowly, but without the second that Numba takes to start.
     """
     events = with_all_fields(events.reshape(-1))  # tonic's ASL-DVS events come as a column
     if framing.channels in (None, 2):
-        return _by_polarity(events, framing)
+        return _by_polarity(events, framing, compiled)
     if framing.channels > 1 or not (events["p"] > 0).all():
         raise ValueError(f"events with polarity give 2 channels, OFF and ON, but the frames have {framing.channels}")
-    return _by_polarity(events, framing)[:, 1].reshape(framing.shape).copy()
+    return _by_polarity(events, framing, compiled)[:, 1].reshape(framing.shape).copy()
 
 
-def _by_polarity(events: np.ndarray, framing: Framing) -> np.ndarray:
-    steps, _, *size = framing.grid
-    shape = steps, 2, *size
-    sensor, counts = framing.sensor or framing.grid[2:], np.zeros(shape, np.uint8)
+def _by_polarity(events: np.ndarray, framing: Framing, compiled: bool) -> np.ndarray:
+    steps, _, height, width = framing.grid
+    sensor, counts = framing.sensor or (height, width), np.zeros((steps, 2, height, width), np.uint8)
     if len(events) == 0:
         return counts
     if framing.by == "count":
         events = in_time_order(events)
-        t, first, last = np.arange(len(events)), 0, len(events)
+        t, ends = np.arange(len(events)), (0, len(events))
     else:
         t = _field(events, "t")
-        first, last = t[0], t[-1]
-    columns = _field(events, "x"), _field(events, "y"), t, _field(events, "p")
-    carries = np.empty(len(events) // 256, np.int64)
-    carried = _count(*columns, first, last, framing.bin_us, *sensor, counts, carries)
-    if carried == _OUT_OF_TIME:  # only unsorted events pay for a search of the earliest and the latest
+        ends = t[0], t[-1]
+    fields, places = (_field(events, "x"), _field(events, "y"), t, _field(events, "p")), _places(*sensor, height, width)
+    carried, carries = -1, np.empty(len(events) // 256, np.int64)
+    if compiled:
+        from scm.data.counting import count
+
+        carried = count(*fields, framing.bin_us, *places, counts, carries, *ends)
+    if carried < 0:  # sound events in the order of time are spared these checks
         if not np.isfinite(t).all():
             raise ValueError(f"event {np.argmin(np.isfinite(t))} has no finite time")
-        counts.fill(0)
-        first, last = t.min(), t.max()
-        carried = _count(*columns, first, last, framing.bin_us, *sensor, counts, carries)
-    if carried == _OFF_SENSOR:
         check_inside(events, sensor)
-    if framing.bin_ms and (needed := framing.steps_for(float(last) - float(first))) > shape[0]:
-        raise ValueError(f"the events fill {needed:,} frames of {framing.bin_ms:g} ms, but steps is {shape[0]}")
-    if carried == 0:
-        return counts
-    pixels, overflows = np.unique(carries[:carried], return_counts=True)
-    totals = counts.ravel()[pixels] + 256 * overflows
-    counts = counts.astype(np.min_scalar_type(totals.max()))
+        ends = ends if framing.by == "count" else (t.min(), t.max())
+        counts.fill(0)
+        if compiled:
+            carried = count(*fields, framing.bin_us, *places, counts, carries, *ends)
+    if framing.bin_ms and (needed := framing.steps_for(float(ends[1]) - float(ends[0]))) > steps:
+        raise ValueError(f"the events fill {needed:,} frames of {framing.bin_ms:g} ms, but steps is {steps}")
+    if compiled:
+        pixels, worth = carries[:carried], 256
+    else:
+        (x, y, _, p), (rows, columns), elapsed = fields, places, _elapsed(np.append(t, ends[1]), ends[0])
+        step = step_of(elapsed[:-1], elapsed[-1], steps, framing.bin_us).astype(np.int64)
+        pixels, worth = (2 * step + (p > 0)) * (height * width) + rows[y.astype(int)] + columns[x.astype(int)], 1
+    return _with_added(counts, pixels, worth) if len(pixels) else counts
+
+
+@lru_cache
+def _places(sensor_height: int, sensor_width: int, height: int, width: int) -> tuple[np.ndarray, np.ndarray]:
+    """Where in a frame each of the sensor's rows starts, and how far on each of its columns is."""
+    return np.arange(sensor_height) * height // sensor_height * width, np.arange(sensor_width) * width // sensor_width
+
+
+def _elapsed(t: np.ndarray, first: float) -> np.ndarray:
+    """As Numba works it out: whole numbers of any type are subtracted in 64 bits."""
+    return np.subtract(t, first, dtype=np.int64 if t.dtype.kind == "i" else None).astype(np.float64)
+
+
+def _with_added(counts: np.ndarray, pixels: np.ndarray, worth: int) -> np.ndarray:
+    pixels, times = np.unique(pixels, return_counts=True)
+    totals = counts.ravel()[pixels] + worth * times
+    counts = counts.astype(np.min_scalar_type(totals.max()), copy=False)
     counts.ravel()[pixels] = totals
     return counts
 
@@ -79,43 +98,3 @@ def _field(events: np.ndarray, name: str) -> np.ndarray:
     if values.dtype.isnative and values.dtype.char not in "eg":
         return values
     return values.astype(np.float64 if values.dtype.kind == "f" else np.int64)  # Numba has no such types
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _count(
-    x: np.ndarray,
-    y: np.ndarray,
-    t: np.ndarray,
-    p: np.ndarray,
-    first: float,
-    last: float,
-    bin_us: float,
-    sensor_height: int,
-    sensor_width: int,
-    counts: np.ndarray,
-    carries: np.ndarray,
-) -> int:
-    """Count modulo 256, since bytes keep the frames in cache, and list in `carries` each pixel that passed 255."""
-    steps, _, height, width = counts.shape
-    flat, carried = counts.reshape(-1), 0
-    rows, columns = np.empty(sensor_height, np.int64), np.empty(sensor_width, np.int64)
-    for row in range(sensor_height):
-        rows[row] = row * height // sensor_height * width
-    for column in range(sensor_width):
-        columns[column] = column * width // sensor_width
-    span = np.float64(last - first)
-    if not np.isfinite(span):
-        return _OUT_OF_TIME
-    frames, per = (1.0, bin_us) if bin_us else (float(steps), span if span else 1.0)
-    for n in range(len(t)):
-        if not first <= t[n] <= last:
-            return _OUT_OF_TIME
-        if not (0 <= x[n] < sensor_width and 0 <= y[n] < sensor_height):
-            return _OFF_SENSOR
-        step = int(min(np.float64(t[n] - first) * frames / per, steps - 1.0))
-        pixel = np.uint64((2 * step + (p[n] > 0)) * height * width + rows[np.uint64(y[n])] + columns[np.uint64(x[n])])
-        flat[pixel] += 1
-        if flat[pixel] == 0:
-            carries[carried] = pixel
-            carried += 1
-    return carried

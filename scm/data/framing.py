@@ -2,6 +2,9 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
 
 from ifmp_brian.validation import check_choice, check_count, check_number
 from scm.events.layout import checked_size, size_text
@@ -82,3 +85,9 @@ class Framing:
         return Framing(
             max(self.steps or 1, steps), size, sensor, self.by or "time", self.bin_ms, None if usual else channels
         )
+
+
+def step_of(elapsed: Any, span: float, steps: int, bin_us: float) -> Any:
+    """The frame, before rounding down, of an event so long after the first. NumPy and Numba can both run it."""
+    frames, per = (1.0, bin_us) if bin_us else (float(steps), span if span else 1.0)
+    return np.minimum(elapsed * frames / per, steps - 1.0)

@@ -23,6 +23,7 @@ from scm.events.layout import size_text
 from scm.events.recording import check_inside
 
 _ENOUGH_EVENTS = 1000
+_WORTH_COMPILING = 10_000_000  # events; NumPy frames these in less time than Numba takes to start
 _CAMERAS = {(128, 128), (180, 240), (240, 304), (240, 320), (260, 346), (480, 640)}
 
 
@@ -68,16 +69,17 @@ def stream_recordings(listing: Listing, framing: Framing) -> FrameStream:
     note: dict[str, Any] = {"framing": asdict(resolved), "needed": [], "events": [], "dropped": []}
 
     def blocks() -> Iterator[np.ndarray]:
-        extent = (0, 0)
+        extent, events = (0, 0), 0
         for sample, recording in _read(listing, framing, "Framing recordings"):
             check_sensor(sample.title, recording, resolved)
             extent = max(extent[0], recording.height), max(extent[1], recording.width)
             note["needed"].append(resolved.steps_for(recording.duration_us))
             note["events"].append(len(recording.events))
             note["dropped"].append(recording.dropped)
-            yield frame_events(recording.events, resolved)
+            events += len(recording.events)
+            yield frame_events(recording.events, resolved, compiled=events > _WORTH_COMPILING)
         sensor = framing.sensor or listing.usual_sensor
-        if sensor and sensor[0] > 1 and sum(note["events"]) >= _ENOUGH_EVENTS and _is_smaller_camera(extent, sensor):
+        if sensor and sensor[0] > 1 and events >= _ENOUGH_EVENTS and _is_smaller_camera(extent, sensor):
             raise ValueError(
                 f"{samples[0].path} seems to come from another camera: the events stay within {size_text(extent)} of "
                 f"the {size_text(sensor)} sensor. If it did record them, pass `EventLayout.sensor={tuple(sensor)}`"

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from ifmp_brian import IFMP, Chip, Circuit, MarginSVC, SpikeTrains, clip, export_project, inputs, margin, weight_trains
-from ifmp_brian.brian.builder import CircuitForm, model_of
+from ifmp_brian.brian.form import CircuitForm
+from ifmp_brian.brian.models import model_of
 from ifmp_brian.runner import Buffer, Model, StepNetwork, Trial, run_trials, write_project
 from ifmp_brian.runner.cpp_device import render
 

@@ -41,7 +41,7 @@ def test_a_fused_circuit_fires_what_its_neurons_and_synapses_fire(coding, rng, m
     circuit = Circuit(margin(concatenate([2 * hidden, x[:1]]) + rng.normal(size=(2, 3)), 2.0), "neuron")
     values = rng.uniform(-1, 2, (70, 3))
     plain = circuit.simulate(values, 1_000, coding, "runtime", seed=2**32 - 1)
-    monkeypatch.delattr("ifmp_brian.brian.simulation.model_of")  # so that only the fused form can answer
+    monkeypatch.delattr("ifmp_brian.brian.models.model_of")  # so that only the fused form can answer
     fused = circuit.simulate(values, 1_000, coding, "cpp", seed=2**32 - 1)
     for result in ("spike_counts", "spikes", "synaptic_events"):
         np.testing.assert_array_equal(getattr(fused, result), getattr(plain, result))

@@ -24,7 +24,8 @@ def test_there_are_always_t_frames_and_every_event_is_in_its_own(events, steps, 
         step = {"time": elapsed * steps // max(span, 1), "count": n * steps // len(events), "bin": elapsed // 1100}[by]
         wanted[min(step, steps - 1), int(p > 0), y * height // 3, x * width // 5] += 1
     framing = Framing(steps, (height, width), (3, 5), **({"bin_ms": 1.1} if by == "bin" else {"by": by}))
-    np.testing.assert_array_equal(frame_events(np.array(events, EVENT), framing), wanted)
+    for compiled in (True, False):
+        np.testing.assert_array_equal(frame_events(np.array(events, EVENT), framing, compiled=compiled), wanted)
 
 
 def test_events_fall_into_equal_time_bins():
@@ -51,6 +52,7 @@ def test_tonics_types_give_tonics_frames_and_the_events_that_it_drops(rng, dtype
     wanted[-1, int(events["p"][-1]), int(events["y"][-1]), int(events["x"][-1])] += 1
     np.testing.assert_array_equal(to_frames(events, 9, 5, 7), wanted)
     np.testing.assert_array_equal(to_frames(rng.permutation(events), 9, 5, 7), wanted)
+    np.testing.assert_array_equal(frame_events(rng.permutation(events), Framing(9, (5, 7)), compiled=False), wanted)
 
 
 @pytest.mark.parametrize(

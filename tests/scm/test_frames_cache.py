@@ -16,11 +16,11 @@ PAUSING = """
 import sys
 from scm.data import load_split, recordings
 frame, calls = recordings.frame_events, []
-def pausing(*arguments):
+def pausing(*arguments, **options):
     calls.append(1)
     if len(calls) == 2:
         print("framing", flush=True), input()
-    return frame(*arguments)
+    return frame(*arguments, **options)
 recordings.frame_events = pausing
 print("started", flush=True)
 print(load_split(sys.argv[1], "train").frames.sum(), len(calls))

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from ifmp_brian.runner import compiler
 from scm import LIF, Layer, Relay, SpikingNetwork, on_grid, simulate_brian2
-from scm.brian.convolution import layout_of
+from scm.brian.layout import layout_of
 from scm.network.grid import grid_of
 
 # Outputs that fill a block, part of one, and several; then dense weights that float32 holds, and that it does not.

@@ -1,0 +1,12 @@
+from .model import Alter as Alter
+from .model import Model as Model
+from .model import Port as Port
+from .model import Trial as Trial
+from .model import spike_steps as spike_steps
+from .model import trial_seed as trial_seed
+from .network import Buffer as Buffer
+from .network import StepNetwork as StepNetwork
+from .network import numpy_target as numpy_target
+from .project import write_project as write_project
+from .trials import BACKENDS as BACKENDS
+from .trials import run_trials as run_trials
