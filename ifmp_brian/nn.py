@@ -13,7 +13,14 @@ from numba import njit, prange
 from torch import Tensor, nn
 from torch.autograd.function import once_differentiable
 
-from ifmp_brian.description.layers import GAMMA_FOR_A_TERM, Layer, backward, product, subtract_signs, to_blocks
+from ifmp_brian.description.layer_loops import (
+    BLOCKS_AT_ONCE,
+    backward_units,
+    fill_blocks,
+    forward_units,
+    subtract_signs,
+)
+from ifmp_brian.description.layers import GAMMA_FOR_A_TERM
 from ifmp_brian.description.propagation import EXACT
 from ifmp_brian.host.lanes import LANES
 from ifmp_brian.host.tensors import share_torchs_threads
@@ -91,17 +98,20 @@ class _Compiled(torch.autograd.Function):
     def forward(context: Any, x: Tensor, weight: Tensor, gamma: float, sweeps: int) -> Tensor:
         x, weight, blocks = x.contiguous(), weight.contiguous(), -(-len(x) // LANES)
         result, found = x.new_empty(len(x), len(weight)), x.new_empty(2 * blocks, len(weight), 3, LANES)
-        context.edges, context.gamma = np.linspace(0, blocks, share_torchs_threads() + 1).astype(np.int64), gamma
-        _call(_products, x, weight, result, found, context.edges, gamma, sweeps)
-        context.save_for_backward(x, weight, found)
+        threads, signed = share_torchs_threads(), x.new_zeros(2 * blocks, x.shape[1], LANES)
+        context.edges, terms = np.arange(threads + 1) * blocks // threads, x.new_empty(threads, 2 * x.shape[1], LANES)
+        _call(_products, x, signed, weight, result, found, terms, context.edges, gamma, sweeps)
+        context.save_for_backward(signed, weight, found)
         return result
 
     @staticmethod
     @once_differentiable
     def backward(context: Any, upstream: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        x, weight, found = context.saved_tensors
-        by_x, by_weight = torch.empty_like(x), weight.new_empty(len(context.edges) - 1, *weight.shape)
-        _call(_gradients, x, weight, found, upstream.contiguous(), by_x, by_weight, context.edges, context.gamma)
+        (signed, weight, found), threads = context.saved_tensors, len(context.edges) - 1
+        by_x, by_weight = signed.new_empty(len(upstream), weight.shape[1]), weight.new_zeros(threads, *weight.shape)
+        pulls = signed.new_empty(threads, 2 * BLOCKS_AT_ONCE, LANES)
+        scratch = signed.new_zeros(len(signed), len(weight), LANES), torch.zeros_like(signed), pulls
+        _call(_gradients, signed, weight, found, upstream.contiguous(), by_x, by_weight, context.edges, *scratch)
         return by_x, by_weight.sum(0), None, None
 
 
@@ -112,45 +122,44 @@ def _call(kernel: Any, *arguments: Any) -> None:
 @njit(cache=True, parallel=True)
 def _products(
     x: np.ndarray,
+    signed: np.ndarray,
     weights: np.ndarray,
     result: np.ndarray,
     found: np.ndarray,
+    terms: np.ndarray,
     edges: np.ndarray,
     gamma: float,
     sweeps: int,
 ) -> None:
     for share in prange(len(edges) - 1):
         first, end = edges[share], edges[share + 1]
-        layer = Layer(weights, gamma, np.zeros((0, 2), np.int64), True, sweeps)
-        own = product(x[first * LANES : end * LANES], layer, result[first * LANES : end * LANES])
-        _copy(own.ravel(), found[2 * first : 2 * end].ravel())
+        fill_blocks(x[first * LANES : end * LANES], 2, signed[2 * first : 2 * end])
+        forward_units(
+            signed[2 * first : 2 * end], weights, gamma, True, sweeps, found[2 * first : 2 * end], terms[share]
+        )
+        subtract_signs(found[2 * first : 2 * end, :, 0], result[first * LANES : end * LANES])
 
 
 @njit(cache=True, parallel=True)
 def _gradients(
-    x: np.ndarray,
+    signed: np.ndarray,
     weights: np.ndarray,
     found: np.ndarray,
     upstream: np.ndarray,
     by_x: np.ndarray,
     by_weights: np.ndarray,
     edges: np.ndarray,
-    gamma: float,
+    pull: np.ndarray,
+    by_signed: np.ndarray,
+    pulls: np.ndarray,
 ) -> None:
     for share in prange(len(edges) - 1):
-        first, end = edges[share], edges[share + 1]
-        layer = Layer(weights, gamma, np.zeros((0, 2), np.int64), True, EXACT)
-        signed, pull = to_blocks(x[first * LANES : end * LANES], 2), to_blocks(upstream[first * LANES : end * LANES], 2)
-        by_signed, own = backward(signed, layer, found[2 * first : 2 * end], pull)
-        subtract_signs(by_signed, by_x[first * LANES : end * LANES])
-        _copy(own.ravel(), by_weights[share].ravel())
-
-
-@njit(cache=True)
-def _copy(source: np.ndarray, target: np.ndarray) -> None:
-    """Numba takes seconds to compile the assignment of an array to a slice."""
-    for k in range(len(source)):
-        target[k] = source[k]
+        rows, own = slice(edges[share] * LANES, edges[share + 1] * LANES), slice(2 * edges[share], 2 * edges[share + 1])
+        fill_blocks(upstream[rows], 2, pull[own])
+        backward_units(
+            signed[own], weights, True, found[own], pull[own], by_signed[own], by_weights[share], pulls[share]
+        )
+        subtract_signs(by_signed[own], by_x[rows])
 
 
 class _Portable(torch.autograd.Function):

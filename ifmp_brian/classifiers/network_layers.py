@@ -99,8 +99,8 @@ class FittedLayers:
         def outputs(x: np.ndarray) -> np.ndarray:
             for n, (seen, w) in enumerate(zip(taps, self.weights, strict=True)):
                 rows = rounded(np.clip(x, 0, HIGHEST) if n else x)[:, seen].reshape(-1, seen.shape[1])
-                difference = np.empty((len(rows), len(w)))
-                product(np.ascontiguousarray(rows), Layer(w, GAMMA_FOR_A_TERM * w.shape[1], mirrored=True), difference)
+                layer = Layer(w, GAMMA_FOR_A_TERM * w.shape[1], mirrored=True)
+                difference = product(np.ascontiguousarray(rows), layer)
                 h = self.scales[n] * rounded(difference) + self.shifts[n]
                 x = h.reshape(len(x), len(seen), -1).swapaxes(1, 2).reshape(len(x), -1)
             return x

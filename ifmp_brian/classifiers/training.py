@@ -46,15 +46,11 @@ class Lesson:
         return math.sqrt(self.values.var(axis=0).mean()) or 1.0
 
 
-@njit(cache=True, nogil=True)
 def both_layers(signed: np.ndarray, first: Layer, second: Layer) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """For blocks of (u, -u): what `forward` finds in the first layer, the second's input, and what it finds there."""
     distances = forward(signed, first)
     hidden = np.zeros((len(signed), len(first.weights) + 1, LANES), signed.dtype)
-    for block in range(len(signed)):
-        for t in range(len(first.weights)):
-            for b in range(LANES):
-                hidden[block, t, b] = -2 * distances[block, t, 0, b]
+    np.multiply(distances[:, :, 0], -2, out=hidden[:, :-1])
     return distances, hidden, forward(hidden, second)
 
 
@@ -127,10 +123,10 @@ def descend(
             jitter += np.float32(noise * lesson.spread / 2) * rng.standard_normal(jitter.shape, np.float32)
             signed = signed_blocks(np.clip(values[drawn] + jitter, 0, 1)).reshape(len(done), BATCH // LANES, -1, LANES)
             wanted = to_blocks(np.column_stack([targets[drawn], pulls[groups[drawn]]])).reshape(len(done), -1, 2, LANES)
-            if errors:
-                _update_on_chips(signed, wanted, lesson.classifying, errors, temperature, rates, moments)
-            else:
-                _update(signed, wanted, lesson.classifying, first, second, temperature, rates, moments)
+            for batch, answers, rate in zip(signed, wanted, rates.astype(np.float32), strict=True):
+                gradients = _gradients(batch, answers, lesson.classifying, errors or (first, second), temperature)
+                for layer, gradient, kept in zip((first, second), gradients, moments, strict=True):
+                    adam(layer.weights.ravel(), gradient.ravel(), kept, rate)
             bar.update(len(done))
 
 
@@ -162,64 +158,49 @@ def refit_outputs(
     return quantise(weights.astype(np.float64), bits, largest)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _update(
-    batches: np.ndarray,
-    wanted: np.ndarray,
-    classifying: bool,
-    first: Layer,
-    second: Layer,
-    temperature: float,
-    rates: np.ndarray,
-    moments: tuple[np.ndarray, ...],
-) -> None:
-    """One update for each of `batches`. `wanted` holds each sample's target and its weight, in blocks like theirs."""
-    for n in range(len(batches)):
-        by_first, by_second, _, _ = _gradients(batches[n], wanted[n], classifying, first, second, temperature)
-        adam(first.weights.ravel(), by_first.ravel(), moments[0], np.float32(rates[n]))
-        adam(second.weights.ravel(), by_second.ravel(), moments[1], np.float32(rates[n]))
-
-
-def _update_on_chips(
-    batches: np.ndarray,
-    wanted: np.ndarray,
-    classifying: bool,
-    errors: ChipErrors,
-    temperature: float,
-    rates: np.ndarray,
-    moments: tuple[np.ndarray, ...],
-) -> None:
-    for batch, targets, rate in zip(batches, wanted, rates, strict=True):
-        (first, of_first), (second, of_second) = errors.draw(0), errors.draw(1)
-        *gradients, distances, outputs = _gradients(batch, targets, classifying, first, second, temperature)
-        errors.observe(distances, outputs)
-        for layer, gradient, slope, kept in zip(errors.layers, gradients, (of_first, of_second), moments, strict=True):
-            adam(layer.weights.ravel(), (gradient * slope).ravel(), kept, np.float32(rate))
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
 def _gradients(
-    batch: np.ndarray, wanted: np.ndarray, classifying: bool, first: Layer, second: Layer, temperature: float
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """By each layer's weights; and what `forward` found in each."""
+    batch: np.ndarray,
+    wanted: np.ndarray,
+    classifying: bool,
+    layers: ChipErrors | tuple[Layer, Layer],
+    temperature: float,
+) -> tuple[np.ndarray, np.ndarray]:
+    """By each layer's weights. `wanted` holds each sample's target and its weight, in blocks like the batch's."""
+    if isinstance(layers, ChipErrors):
+        (first, of_first), (second, of_second) = layers.draw(0), layers.draw(1)
+    else:
+        first, second = layers
     distances, hidden, outputs = both_layers(batch, first, second)
     error = outputs[:, :, 0].copy()
-    for block in range(len(error)):
-        for b in range(LANES):
-            own, target, pull = error[block, :, b], wanted[block, 0, b], wanted[block, 1, b]
-            if not classifying:
-                own[1] = ((own[1] - own[0]) / (TARGET_UNIT * temperature) - target) * pull
-                own[0] = -own[1]
-                continue
-            top, total = own.max(), 0.0
-            for c in range(len(own)):
-                # Far smaller probabilities would turn into denormal numbers, which are slow.
-                own[c] = np.exp(max((own[c] - top) / temperature, -30.0))
-                total += own[c]
-            for c in range(len(own)):
-                own[c] = (own[c] / total - (c == target)) * pull
+    _to_errors(error, wanted, classifying, temperature)
     by_hidden, by_second = backward(hidden, second, outputs, error)
-    return backward(batch, first, distances, np.float32(-2) * by_hidden[:, :-1])[1], by_second, distances, outputs
+    by_first = backward(batch, first, distances, -2 * by_hidden[:, :-1])[1]
+    if not isinstance(layers, ChipErrors):
+        return by_first, by_second
+    layers.observe(distances, outputs)
+    return by_first * of_first, by_second * of_second
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
+def _to_errors(z: np.ndarray, wanted: np.ndarray, classifying: bool, temperature: float) -> None:
+    """Replace (blocks, outputs, LANES) outputs with the loss's derivative by them."""
+    for block in range(len(z)):
+        for b in range(LANES):
+            target, pull = wanted[block, 0, b], wanted[block, 1, b]
+            if not classifying:
+                z[block, 1, b] = ((z[block, 1, b] - z[block, 0, b]) / (TARGET_UNIT * temperature) - target) * pull
+                z[block, 0, b] = -z[block, 1, b]
+                continue
+            top, total = z[block, 0, b], 0.0
+            for c in range(z.shape[1]):
+                top = z[block, c, b] if z[block, c, b] > top else top
+            for c in range(z.shape[1]):
+                # Far smaller probabilities would turn into denormal numbers, which are slow.
+                below = (z[block, c, b] - top) / temperature
+                z[block, c, b] = math.exp(below if below > -30.0 else -30.0)
+                total += z[block, c, b]
+            for c in range(z.shape[1]):
+                z[block, c, b] = (z[block, c, b] / total - (c == target)) * pull
 
 
 @njit(cache=True, nogil=True, error_model="numpy")

@@ -20,29 +20,28 @@ def margin_propagation(x: ArrayLike, gamma: float) -> np.ndarray:
     if values.ndim == 0 or values.shape[-1] == 0:
         raise ValueError(f"x needs at least one value along its last axis, but has shape {values.shape}")
     rows = np.ascontiguousarray(values).reshape(-1, values.shape[-1])
-    return _by_rows(rows, float(gamma)).reshape(values.shape[:-1])[()]
+    # With fewer rows than lanes, the vectors overlap. Their spare lanes are ignored.
+    z, terms = np.empty(len(rows)), np.zeros((rows.shape[1] + LANES, max(1, min(LANES, len(rows)))))
+    _by_rows(rows, float(gamma), z, terms, np.empty((3, LANES)))
+    return z.reshape(values.shape[:-1])[()]
 
 
 @njit(cache=True, nogil=True)
-def _by_rows(rows: np.ndarray, gamma: float) -> np.ndarray:
-    z, size = np.empty(len(rows)), rows.shape[1]
-    # With fewer rows than lanes, the vectors overlap. Their spare lanes are ignored.
-    width = max(1, min(LANES, len(rows)))
-    terms, top, found = np.zeros((size + LANES, width)), np.zeros(width), np.empty((3, LANES))
+def _by_rows(rows: np.ndarray, gamma: float, z: np.ndarray, terms: np.ndarray, found: np.ndarray) -> None:
+    size, width = rows.shape[1], terms.shape[1]
     for start in range(0, len(rows), width):
-        count = min(width, len(rows) - start)
+        count = width if start + width < len(rows) else len(rows) - start
         for b in range(count):
             highest = -np.inf
             for k in range(size):
-                highest = max(highest, rows[start + b, k])
-            top[b] = highest
+                highest = rows[start + b, k] if rows[start + b, k] > highest else highest
+            z[start + b] = highest
             # Measuring from the top keeps a small gamma from vanishing beside large values.
             for k in range(size):
                 terms[k, b] = rows[start + b, k] - highest if highest > -np.inf else 0.0
         settle(terms, size, gamma, EXACT, found, 0)
         for b in range(count):
-            z[start + b] = top[b] + found[0, b]
-    return z
+            z[start + b] += found[0, b]
 
 
 @njit(cache=True, nogil=True, error_model="numpy", forceinline=True)
