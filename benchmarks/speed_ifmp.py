@@ -248,7 +248,7 @@ TASKS = [
             partial(our_times, samples),
             {PLAIN: partial(stock_times, samples)},
             lambda ours, theirs, _: np.array_equal(ours, theirs),
-            {PLAIN: 2},
+            {PLAIN: 5},
         )
         for size, samples in (("small", 1), ("usual", 60), ("large", 600))
     ),

@@ -36,6 +36,7 @@ class CircuitForm:
     bursts: bool = False  # whether an input may fire several times in a step
     in_hertz: bool = False  # whether the inputs follow their `rate`, in place of the values that a trial gives
     polled: bool = False  # whether time coding's synapses compare times in each step, in place of queueing spikes
+    unwatched: bool = False  # whether only its spikes are read, so that a neuron which has fired can be left alone
     dt: float = 1e-3
     flaws: tuple[str, ...] = ()  # a chip's, as `shaping` gives them
 

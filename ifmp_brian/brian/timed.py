@@ -7,7 +7,7 @@ import brian2
 from ifmp_brian.brian.builder import copied
 from ifmp_brian.brian.flaws import flaw_functions
 from ifmp_brian.brian.form import CircuitForm, timed_flaws
-from ifmp_brian.brian.neurons import ONCE, SCHEDULED_INPUT, flawed
+from ifmp_brian.brian.neurons import ONCE, SCHEDULED_INPUT, UNWATCHED, flawed
 from ifmp_brian.description.timing import PROJECTIONS, Timing
 from ifmp_brian.runner import StepNetwork
 from ifmp_brian.runner.parts import Plasticity, add_synapses, check_rules
@@ -26,7 +26,8 @@ def build_timed(
     """The objects alone. They take `timed_values`, and each sample's `inputs.fired_at`."""
     network, rules, copies = StepNetwork(form.dt * brian2.second, name), plasticity or {}, form.copies
     check_rules(rules, timing.projections)
-    equations = ONCE.equations
+    neuron = UNWATCHED if form.unwatched and not form.flaws else ONCE
+    equations = neuron.equations
     for variable in ("slope", "v_th"):
         if form.polled:
             parts = [f"{variable}_at_start", *(p for p in timing.projections if PROJECTIONS[p][1] == variable)]
@@ -35,7 +36,7 @@ def build_timed(
             equations += f"\n{variable} : 1"
     kinds = {
         "inputs": (SCHEDULED_INPUT, timing.sizes["inputs"]),
-        "outputs": (flawed(ONCE._replace(equations=equations), timed_flaws(form)), len(timing.v_th)),
+        "outputs": (flawed(neuron._replace(equations=equations), timed_flaws(form)), len(timing.v_th)),
     }
     for role, (kind, size) in kinds.items():
         options = {
@@ -66,4 +67,6 @@ def build_timed(
     if form.membranes:
         chosen = [neuron - timing.sizes["inputs"] for neuron in form.membranes]
         network.add_part("outputs_trace", brian2.StateMonitor, network["outputs"], "v", chosen, when="end")
+    if form.unwatched:
+        network.once = {network[role].name for role in (*kinds, *timing.projections)}
     return network

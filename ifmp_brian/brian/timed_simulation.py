@@ -1,6 +1,7 @@
 """Run a time-coded circuit over a batch of samples."""
 
 from contextlib import closing
+from itertools import islice
 
 import numpy as np
 
@@ -12,6 +13,8 @@ from ifmp_brian.description.timing import Timing
 from ifmp_brian.host.progress import progress_bar
 from ifmp_brian.runner import Alter, Trial, run_trials, trial_seed
 
+_READ_AT_ONCE = 2**16  # neurons
+
 
 def timed_form(
     timing: Timing, backend: str, dt: float, alter: Alter | None, copies: int = 1, membranes: tuple[int, ...] = ()
@@ -22,6 +25,7 @@ def timed_form(
         "time",
         membranes=membranes,
         polled=backend == "cuda",
+        unwatched=backend == "cpp" and not (alter or membranes),
         dt=dt if alter else 1e-3,
         flaws=shaping(timing.chip),
     )
@@ -56,27 +60,33 @@ def time_spikes(
     found, lead, recordings = np.zeros((batch, outputs.size + 3), np.int64), np.zeros((batch, outputs.size)), []
     trials = map(trial, starts, noise_values(timing, given, seed, copies))
     results, first = run_trials(model, shared, trials, backend), timing.sizes["inputs"]
+    # A trial can be quicker than the NumPy calls that read it, so several are read together.
+    at_once = 1 if membranes else max(1, _READ_AT_ONCE // (neurons * copies))
     with closing(results), progress_bar("Simulating", batch, "sample") as bar:
-        for start, result in zip(starts, results, strict=True):
-            rows = slice(start, start + copies)
-            own, leads = (
-                result[f"outputs.{name}"].reshape(-1, copies).T[: batch - start] for name in ("fired_at", "lead")
-            )
+        for start in starts[::at_once]:
+            rows, some = slice(start, start + at_once * copies), list(islice(results, at_once))
+            own, leads = (_by_sample(some, f"outputs.{name}", copies)[: batch - start] for name in ("fired_at", "lead"))
             fired_at = np.hstack([np.where(given[rows] < steps, given[rows], -1), own])
             fired = fired_at >= 0
             counts = fired[:, :first].sum(axis=1), fired.sum(axis=1), fired @ fan_outs
             found[rows] = np.column_stack([fired_at[:, outputs.ravel()], *counts])
             lead[rows] = leads[:, np.maximum(outputs.ravel() - first, 0)]
             traces = (
-                dict(zip(membranes, result["outputs_trace.v"].reshape(steps, -1).T, strict=True)) if membranes else {}
+                dict(zip(membranes, some[0]["outputs_trace.v"].reshape(steps, -1).T, strict=True)) if membranes else {}
             )
             for when in fired_at if recorded else ():
                 who = np.argsort(when, kind="stable")[np.sum(when < 0) :][: neurons * bool(record)]
                 recordings.append(SpikeRecord(when[who], who.astype(np.int32), traces, timing.neurons, steps))
             bar.update(len(own))
+        next(results, None)  # its workers then wait for the next call
     return Activity(
         found[:, :-3], lead, np.full(batch, steps), found[:, -3], found[:, -2], found[:, -1], tuple(recordings)
     ).shaped(outputs, -1)
+
+
+def _by_sample(results: list[dict[str, np.ndarray]], name: str, copies: int) -> np.ndarray:
+    """(samples, neurons)."""
+    return np.concatenate([result[name].reshape(-1, copies).T for result in results])
 
 
 def _copies(backend: str, size: int, batch: int) -> int:

@@ -1,11 +1,12 @@
 """What the spiking estimators share: raw features in, and a circuit that runs on them."""
 
+import hashlib
+import pickle
 import warnings
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar
 from weakref import WeakKeyDictionary
 
-import joblib
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, is_classifier
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 _NEURON_STEPS = 200_000_000
 _MOST_STEPS = 100_000
 # Outside the estimators, so that pickles and copies leave the circuits behind.
-_kept: WeakKeyDictionary["SpikingEstimator", tuple[str, Circuit]] = WeakKeyDictionary()
+_kept: WeakKeyDictionary["SpikingEstimator", tuple[bytes, Circuit]] = WeakKeyDictionary()
 
 
 class SpikingEstimator(BaseEstimator, ABC):
@@ -47,7 +48,7 @@ class SpikingEstimator(BaseEstimator, ABC):
 
     def kept_circuit(self) -> Circuit:
         """`circuit()`, built once for as long as the estimator stays as it is."""
-        state = joblib.hash(vars(self))
+        state = hashlib.sha256(pickle.dumps(vars(self))).digest()
         if (kept := _kept.get(self)) is None or kept[0] != state:
             kept = _kept[self] = state, self.circuit()
         return kept[1]

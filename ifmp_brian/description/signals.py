@@ -123,10 +123,10 @@ class Signal:
         """For each value, the item of the one neuron that carries it, or `absent` if none does."""
         found, taken = np.full(self.constant.size, absent), np.zeros(self.constant.size, bool)
         for population, weights in self.taps.items():
-            taps = weights.tocoo()
-            if taken[taps.row].any() or (np.diff(taps.row) == 0).any():
+            sources = np.diff(weights.indptr)
+            if taken[rows := np.flatnonzero(sources)].any() or (sources > 1).any():
                 raise ValueError("signal is not carried by single neurons of this circuit")
-            found[taps.row], taken[taps.row] = items(population)[taps.col], True
+            found[rows], taken[rows] = items(population)[weights.indices], True
         return found.reshape(self.shape)
 
     def evaluate(self, values: Mapping[Population, np.ndarray], batch: int) -> np.ndarray:

@@ -4,8 +4,10 @@ Stock Brian2 lists each step's spikes and queues their synapses one by one, whic
 Rate-coded neurons fire in about every second step, so here a threshold writes a 0/1 array instead, and
 resets and synapses sweep over that. The model and its spikes stay the same.
 
-Only what a builder lists in `StepNetwork.swept` is run so. All else, such as refractory neurons, delays, plasticity and
-custom events, keeps Brian2's own templates.
+Time-coded neurons fire once. Their templates pass over those that have, and queue each synapse in a list.
+
+Only what a builder lists in `StepNetwork.swept` or `once` is run so. All else, such as refractory neurons,
+plasticity and custom events, keeps Brian2's own templates.
 """
 
 import re
@@ -22,6 +24,7 @@ from ifmp_brian.runner.isolation import isolated
 from ifmp_brian.runner.network import StepNetwork
 
 _ADDS_WEIGHT = re.compile(r"(?P<target>\w+)_post \+= w(?: \* (?P<amount>\w+)_pre)?")
+_BLOCK = 64  # neurons that are passed over together, once all have fired
 _STORE = re.compile(r"^\s*(_ptr_\w+\[_idx\]) = (\w+);$")
 
 
@@ -58,7 +61,9 @@ class StableSource:
 
 class TunedDevice(StableSource, CPPStandaloneDevice):
     cuda = False
-    plain = swept = listed = frozenset[str]()  # names; values that are set before `prepare` use Brian2's own code
+    plain = swept = once = listed = frozenset[
+        str
+    ]()  # names; values that are set before `prepare` use Brian2's own code
 
     def generating(self) -> AbstractContextManager[None]:
         return isolated(self)
@@ -71,7 +76,9 @@ class TunedDevice(StableSource, CPPStandaloneDevice):
         )
         for group in (group for group in groups if group.name in self.plain):
             group.variables.add_array("_fired", size=len(group), dtype=np.float32)
-        self.swept = frozenset(network.swept)
+        for group in (group for group in groups if group.name in network.once):
+            group.variables.add_array("_spent", size=-(-len(group) // _BLOCK), dtype=np.int32)
+        self.swept, self.once = frozenset(network.swept), frozenset(network.once)
         monitored = {monitor.source.name for monitor in network.objects if isinstance(monitor, brian2.SpikeMonitor)}
         self.listed = (self.plain - self.swept) | monitored
 
@@ -83,8 +90,15 @@ class TunedDevice(StableSource, CPPStandaloneDevice):
     ) -> Any:
         template = template_name
         keywords = kwargs["template_kwds"] = dict(kwargs.get("template_kwds") or {})
-        swept = owner is not None and getattr(owner, "synapses", owner).name in self.swept
-        if (template == "threshold" and owner.name in self.plain) or (template == "reset" and swept):
+        part = None if owner is None else getattr(owner, "synapses", owner).name
+        swept = part in self.swept
+        if part in self.once and template in ("stateupdate", "threshold"):
+            template = f"once_{template}"
+            keywords.update(_spent_array=self._array(owner, "_spent"), _block=_BLOCK)
+        elif part in self.once and template in ("synapses", "synapses_push_spikes"):
+            template = f"once_{template}"
+            keywords.update(_spike_list=self._array(owner.source, "_spikespace"))
+        elif (template == "threshold" and owner.name in self.plain) or (template == "reset" and swept):
             template = f"swept_{template}"
             keywords.update(_fired_array=self._array(owner, "_fired"), _listed=owner.name in self.listed)
         elif template == "stateupdate" and swept:

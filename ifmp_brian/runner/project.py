@@ -114,7 +114,7 @@ def _state(device: Any, network: StepNetwork) -> dict[str, list[Any]]:
             if isinstance(owner, brian2.EventMonitor) and "i" in ports:
                 state["rasters"].append({name: port.symbol for name, port in ports.items() if port.kind == "vector"})
         elif isinstance(owner, SynapticPathway):
-            state["queues"] += [owner.name] * (owner.synapses.name not in network.swept)
+            state["queues"] += [owner.name] * (owner.synapses.name not in network.swept | network.once)
         else:
             state["changing"] += [port for name, port in ports.items() if not own[name].constant and name not in lists]
             state["spike_lists"] += [ports[name].symbol for name in lists]

@@ -7,6 +7,7 @@
 #include <ctime>
 #include <fstream>
 #include <iostream>
+#include <utility>
 {% if lists_spikes %}
 #ifdef __AVX512F__
 #include <immintrin.h>
