@@ -37,7 +37,8 @@ rng = np.random.default_rng(0)
 chip = ifmp_brian.Chip(weight_bits=6, membrane_bits=12, threshold_mismatch=0.05, membrane_noise=0.002, spike_loss=0.01)
 layers = (
     scm.Layer(rng.normal(0.1, 0.5, (16, 2, 3, 3)), 0.0),
-    scm.Layer(rng.normal(0.03, 0.4, (70, 16, 3, 3)), 0.0, synaptic_leak=0.5),
+    scm.Layer(rng.normal(0.03, 0.4, (100, 16, 3, 3)), 0.0, synaptic_leak=0.5),
+    scm.Layer(rng.normal(0, 0.2, (70, 100, 3, 3)), 0.0, padding=1),
     scm.Layer(np.ones((70, 1, 2, 2)), 0.0, 2, neuron=scm.Relay(), groups=70, maximum=True),
     scm.Layer(rng.normal(0, 0.3, (80, 70, 2, 2)), 0.0),
     scm.readout_layer(rng.normal(size=(3, 80)), np.zeros(3), (80, 1, 1)),
@@ -49,6 +50,6 @@ with tempfile.TemporaryDirectory() as scratch:
     for name, each in (("network", None), ("network on a chip", chip)):
         scm.export_project(network, Path(scratch, name), chip=each)
         check(Path(scratch, name), frames)
-    for coding in ("poisson", "time"):
-        ifmp_brian.export_project(circuit, Path(scratch, coding), coding=coding, chip=chip)
-        check(Path(scratch, coding), rng.random((3, 4)))
+    for name, coding, each in (("rates", "poisson", chip), ("times", "time", None), ("times on a chip", "time", chip)):
+        ifmp_brian.export_project(circuit, Path(scratch, name), coding=coding, chip=each)
+        check(Path(scratch, name), rng.random((3, 4)))

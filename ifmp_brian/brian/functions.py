@@ -97,7 +97,8 @@ def lookup_function(table: "Buffer") -> "Function":
 
     function = Function(lookup, arg_units=[1], return_unit=1, arg_types=["integer"])
     function.implementations.add_implementation("numpy", lookup)
-    code = f"inline {c_data_type(table.values.dtype)} lookup(int64_t at) {{ return _namespace{table.name}[at]; }}"
+    kind = c_data_type(np.promote_types(table.values.dtype, np.float32))  # as whole numbers, no loop would vectorise
+    code = f"inline {kind} lookup(int64_t at) {{ return _namespace{table.name}[at]; }}"
     table.attach(function, "lookup", f"static {code}", f"__device__ {code}")
     return function
 

@@ -1,4 +1,5 @@
 from .model import Alter as Alter
+from .model import Batch as Batch
 from .model import Model as Model
 from .model import Port as Port
 from .model import Trial as Trial

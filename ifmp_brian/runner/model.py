@@ -1,7 +1,7 @@
 """What a builder hands to the runner."""
 
 import secrets
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -56,6 +56,23 @@ class Trial:
     values: Mapping[str, np.ndarray]
     seed: int = 0
     more: Callable[[Mapping[str, np.ndarray]], int] | None = None
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Trials that travel together, since a short one takes less time than its message.
+
+    Each array has a row for each trial, and so has each output, whose size must be fixed.
+    """
+
+    steps: np.ndarray
+    values: Mapping[str, np.ndarray]
+    seed: np.ndarray
+    more: None = None
+
+    def trials(self) -> Iterator[Trial]:
+        for n, (steps, seed) in enumerate(zip(self.steps.tolist(), self.seed.tolist(), strict=True)):
+            yield Trial(steps, {name: rows[n] for name, rows in self.values.items()}, seed)
 
 
 def trial_seed(seed: int, sample: int) -> int:

@@ -8,18 +8,19 @@ from brian2.devices.device import RuntimeDevice
 
 from ifmp_brian.host.garbage import set_aside
 from ifmp_brian.runner.isolation import isolated
-from ifmp_brian.runner.model import Model, Trial
+from ifmp_brian.runner.model import Batch, Model, Trial
 
 
 def interpret(
-    model: Model, shared: Mapping[str, np.ndarray], trials: Iterable[Trial]
+    model: Model, shared: Mapping[str, np.ndarray], trials: Iterable[Trial | Batch]
 ) -> Iterator[dict[str, np.ndarray]]:
     device = RuntimeDevice()
     with isolated(device), _seeded(0):
         network = model.build()
         network.assign(shared)
         network.store()
-    for trial in trials:
+
+    def run(trial: Trial) -> dict[str, np.ndarray]:
         # The caller's code runs between trials, so the globals are put back for each yield.
         with isolated(device), _seeded(trial.seed):
             network.restore()
@@ -32,7 +33,14 @@ def interpret(
                     raise KeyboardInterrupt
                 outputs = {name: network.variable(name).get_value().flatten() for name in model.outputs}
                 steps = trial.more(outputs) if trial.more else 0
-        yield outputs
+        return outputs
+
+    for job in trials:
+        if isinstance(job, Batch):
+            results = list(map(run, job.trials()))
+            yield {name: np.array([result[name] for result in results]) for name in model.outputs}
+        else:
+            yield run(job)
 
 
 @contextmanager

@@ -8,16 +8,16 @@ import numpy as np
 from ifmp_brian.host.cores import core_count
 from ifmp_brian.host.requirements import import_brian2
 from ifmp_brian.runner.cache import load_program
-from ifmp_brian.runner.model import Model, Trial
+from ifmp_brian.runner.model import Batch, Model, Trial
 from ifmp_brian.validation import check_choice
 
 BACKENDS = ("cpp", "runtime", "cuda")
 
 
 def run_trials(
-    model: Model, shared: Mapping[str, np.ndarray], trials: Iterable[Trial], backend: str = "cpp"
+    model: Model, shared: Mapping[str, np.ndarray], trials: Iterable[Trial | Batch], backend: str = "cpp"
 ) -> Generator[dict[str, np.ndarray], None, None]:
-    """Yield the model's outputs, as flat arrays, for each trial in turn.
+    """Yield the model's outputs, as flat arrays, for each trial in turn, or their rows for each batch.
 
     `shared` holds the values common to all trials, such as weights. Every trial sets the same names.
     Neither values nor step counts are compiled in. Closing the generator ends the trials that are under way.

@@ -15,7 +15,7 @@ from contextlib import ExitStack, suppress
 import numpy as np
 
 from ifmp_brian.runner.cache import Program
-from ifmp_brian.runner.model import Trial
+from ifmp_brian.runner.model import Batch, Trial
 
 Arrays = dict[str, np.ndarray]
 
@@ -30,9 +30,12 @@ class Worker:
 
     def __init__(self, program: Program, shared: Arrays) -> None:
         self.program, self.unsent = program, shared
-        self.unanswered: deque[tuple[Trial, list[Arrays]]] = deque()  # each with the list for its outputs
+        self.unanswered: deque[tuple[Trial | Batch, list[Arrays]]] = deque()  # each with the list for its outputs
+        self.numbers = {port.name: n for n, port in enumerate(program.inputs)}
         self.log = tempfile.TemporaryFile()  # noqa: SIM115
-        self.process = subprocess.Popen([program.path], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.log)
+        self.process = subprocess.Popen(
+            [program.path], _PIPE_BYTES, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self.log
+        )
         assert self.process.stdin and self.process.stdout
         self.requests, self.replies = self.process.stdin, self.process.stdout
         self.room = 4096
@@ -47,28 +50,30 @@ class Worker:
             return not self.unanswered
         return not (self.unsent or self.unanswered[0][0].more) and size < self.room // 2
 
-    def send(self, trial: Trial, values: Arrays) -> list[Arrays]:
+    def send(self, trial: Trial | Batch, values: Arrays) -> list[Arrays]:
         self.unanswered.append((trial, []))
-        values, self.unsent = self.unsent | values, {}
-        self._request(trial.steps, trial.seed, values)
+        steps, seeds = (np.ravel(each).tolist() for each in (trial.steps, trial.seed))
+        rows = {name: array.reshape(len(steps), -1) for name, array in values.items()}
+        for n, (count, seed) in enumerate(zip(steps, seeds, strict=True)):
+            given, self.unsent = self.unsent | {name: array[n] for name, array in rows.items()}, {}
+            self._request(count, seed, given, last=n == len(steps) - 1)
         return self.unanswered[-1][1]
 
-    def _request(self, steps: int, seed: int, values: Arrays) -> None:
-        arrays = [values.get(port.name) for port in self.program.inputs]
-        lengths = [-1 if array is None else array.size for array in arrays]
+    def _request(self, steps: int, seed: int, values: Arrays, last: bool = True) -> None:
         with suppress(BrokenPipeError):  # reading the reply then reports why the process ended
-            self.requests.write(struct.pack(f"{2 + len(lengths)}q", steps, seed, *lengths))
-            self.requests.writelines(array.data for array in arrays if array is not None)
-            self.requests.flush()
+            self.requests.write(struct.pack("4q", steps, seed, len(values), last))
+            for name, array in values.items():
+                self.requests.writelines((struct.pack("2q", self.numbers[name], array.size), array.data))
+            if last:
+                self.requests.flush()
 
     def receive(self) -> None:
-        ports = self.program.outputs
+        trial, ports = self.unanswered[0][0], self.program.outputs
         size, *lengths = self._read(8 + 8 * len(ports)).view(np.int64).tolist()
-        data, start, outputs = self._read(size), 0, {}
+        data, start, outputs = self._read(size).reshape(*np.shape(trial.steps), -1), 0, {}
         for port, length in zip(ports, lengths, strict=True):
-            array = outputs[port.name] = np.frombuffer(data, port.dtype, length, start)
-            start += -(-array.nbytes // 8) * 8
-        trial = self.unanswered[0][0]
+            end = start + length * np.dtype(port.dtype).itemsize
+            outputs[port.name], start = data[..., start:end].view(port.dtype), -(-end // 8) * 8
         if trial.more and (steps := trial.more(outputs)):
             self._request(steps, _GO_ON, {})
         else:
@@ -120,10 +125,10 @@ class WorkerPool:
     def _flat(self, values: Mapping[str, np.ndarray]) -> Arrays:
         return {name: np.ascontiguousarray(array, self.types[name]).ravel() for name, array in values.items()}
 
-    def submit(self, trial: Trial, processes: int) -> list[Arrays]:
+    def submit(self, trial: Trial | Batch, processes: int) -> list[Arrays]:
         """Hand `trial` to the least busy worker. Returns the list that will receive its outputs."""
         values = self._flat(trial.values)
-        size = sum(array.nbytes for array in values.values()) + 8 * (2 + len(self.types))
+        size = sum(array.nbytes for array in values.values()) + 16 * (2 + len(values)) * np.size(trial.steps)
         if len(self.workers) < processes and all(worker.unanswered for worker in self.workers):
             self.workers.append(Worker(self.program, self.shared))
         while not (worker := min(self.workers[:processes], key=lambda w: len(w.unanswered))).accepts(size):
@@ -150,7 +155,7 @@ class WorkerPool:
 
 
 def run_program(
-    program: Program, shared: Mapping[str, np.ndarray], trials: Iterable[Trial], processes: int
+    program: Program, shared: Mapping[str, np.ndarray], trials: Iterable[Trial | Batch], processes: int
 ) -> Iterator[Arrays]:
     """Spread trials over `processes` and yield their outputs in order. Only a few are in memory at a time."""
     pool = _resume(program) or WorkerPool(program)

@@ -128,7 +128,7 @@ class _Builder:
             opens, binary = n == order[0] and not self.form.synapses, self.placement.is_binary(feed[n].source)
             delivery = Delivery(feed[n], shape, sent, binary, target.variables["current"], opens, divisor)
             buffers = [self.built.add_buffer(f"kernel{number}_{n}", delivery.layout.weight_type)]
-            if delivery.layout.template == "whole.cpp":
+            if delivery.layout.whole:
                 buffers.append(self.built.add_buffer(f"steps{number}_{n}", np.float64))
             statement, target.namespace[name] = delivery.statement(name, *buffers)
             statements.append(statement)
@@ -246,7 +246,10 @@ def build_brian2(
     source = sample if is_group(sample) else None
     placement = place(network, chip)
     if source is None:
-        shown = sample_values(placement, 0)(network.check_frames(np.asarray(sample)[None])[0])
+        frames = network.check_frames(np.asarray(sample)[None])
+        shown = {
+            name: rows[0] for name, rows in sample_values(placement, 0)(frames, np.array(frames.shape[1:2])).items()
+        }
     else:
         shown = {name: np.array(NoiseKeys(placement.chip, 0)(np.zeros(1))) for name in noise_keys(placement)}
     if synapses := synapses or bool(plasticity):

@@ -13,7 +13,7 @@ from brian2.devices.device import RuntimeDevice
 from jinja2 import Environment, PackageLoader
 
 from ifmp_brian.runner import Buffer
-from scm.brian.layout import CACHED_BYTES, Layout, layout_of
+from scm.brian.layout import TILE, Layout, layout_of, stored_kernel
 from scm.network.layers import Connection, Shape
 from scm.network.placement import LocalConnection
 
@@ -82,7 +82,6 @@ class Delivery:
         outputs, rows, columns = connection.output_shape(self.shape)
         _, inputs, *kernel = connection.weight.shape
         own, blocks, block, _ = self.layout
-        cached = rows * columns == 1 or 8 * block * inputs * kernel[0] * kernel[1] <= CACHED_BYTES
         return _TEMPLATES.get_template(template).render(
             vars(connection) | vars(self) | names,
             sent=device.get_array_name(self.sent),
@@ -100,6 +99,7 @@ class Delivery:
             kernel=kernel,
             blocks=blocks,
             block=block,
-            rows_at_once=kernel[0] if cached else 1,
+            stored=stored_kernel(connection, own),
+            tile=min(inputs, TILE),
             run=kernel[1] if connection.dilation[1] == 1 else 1,
         )

@@ -49,18 +49,22 @@ def noise_keys(placement: Placement) -> dict[str, int]:
     return {f"layer{n}.chip_key": math.prod(network.shapes[n]) for n in network.spiking if placement.chip.noisy}
 
 
-def sample_values(placement: Placement, seed: int) -> Callable[[np.ndarray], dict[str, np.ndarray]]:
-    """A function that gives the values that show (T, C, H, W) frames to the network, for one sample after another."""
+def sample_values(placement: Placement, seed: int) -> Callable[[np.ndarray, np.ndarray], dict[str, np.ndarray]]:
+    """A function that gives the values that show (N, T, C, H, W) frames of N lengths, for one batch after another."""
     keyed, key_of = noise_keys(placement), NoiseKeys(placement.chip, seed)
 
-    def values(sample: np.ndarray) -> dict[str, np.ndarray]:
-        key = key_of(sample) if keyed else 0
-        shown = {"frames": _channels_last(sample), "pixels.length": np.array(len(sample))}
-        return shown | {name: np.full(size, key) for name, size in keyed.items()}
+    def values(frames: np.ndarray, lengths: np.ndarray) -> dict[str, np.ndarray]:
+        lengths = np.minimum(lengths, frames.shape[1])
+        shown = {"frames": _channels_last(frames[:, : lengths.max()]), "pixels.length": lengths}
+        keys = [key_of(sample[:length]) for sample, length in zip(frames, lengths, strict=True)] if keyed else []
+        return shown | {name: np.repeat(keys, size).reshape(-1, size) for name, size in keyed.items()}
 
     return values
 
 
-def _channels_last(sample: np.ndarray) -> np.ndarray:
+def _channels_last(frames: np.ndarray) -> np.ndarray:
     """NumPy's own transposed copy is slow where the last axis is short."""
-    return np.stack(list(sample.swapaxes(0, 1)), axis=-1) if sample.shape[1] <= 4 else sample.transpose(0, 2, 3, 1)
+    if frames.shape[2] == 2 and frames.dtype == np.uint8:  # a camera's counts, each pair as one word
+        pairs = np.left_shift(frames[:, :, 1], 16, dtype="<i4")
+        return np.bitwise_or(pairs, frames[:, :, 0], out=pairs)[..., None].view("<i2")
+    return np.stack(list(np.moveaxis(frames, 2, 0)), axis=-1) if frames.shape[2] <= 4 else np.moveaxis(frames, 2, -1)

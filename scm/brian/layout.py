@@ -1,15 +1,18 @@
 """Which code sums a connection, and how it wants the weights laid out."""
 
+import math
 import weakref
 from typing import NamedTuple
 
 import numpy as np
 
-from scm.network.grid import grid_of
+from scm.network.grid import Grid, grid_of
 from scm.network.layers import Connection, Shape
 from scm.network.placement import LocalConnection
 
-CACHED_BYTES = 2**19  # of weights that a core's cache keeps while they pass over the image
+TILE = 128  # channels
+_CACHED_BYTES = 2**19  # what a core's second cache holds
+_grids: "weakref.WeakKeyDictionary[Connection, Grid | None]" = weakref.WeakKeyDictionary()
 _layouts: "weakref.WeakKeyDictionary[Connection, dict[tuple[Shape, bool], Layout]]" = weakref.WeakKeyDictionary()
 
 
@@ -21,6 +24,11 @@ class Layout(NamedTuple):
     block: int
     weight_type: type = np.float64
 
+    @property
+    def whole(self) -> bool:
+        """Whether the weights are whole numbers of steps."""
+        return np.issubdtype(self.weight_type, np.integer)
+
 
 def layout_of(connection: Connection, shape: Shape, binary: bool) -> Layout:
     """For a source of `shape`, which may be `binary`: send only 0 and 1."""
@@ -31,38 +39,63 @@ def layout_of(connection: Connection, shape: Shape, binary: bool) -> Layout:
 
 def _layout(connection: Connection, shape: Shape, binary: bool) -> Layout:
     weight, outputs = connection.weight, len(connection.weight) // connection.groups
-    blocks = -(-outputs // 64)  # which fill the vector registers
-    block, undivided = -(-outputs // (8 * blocks)) * 8, connection.groups == 1 and connection.dilation == (1, 1)
     if isinstance(connection, LocalConnection):
-        return Layout("gather.cpp", blocks, block)
+        return _blocked("gather.cpp", outputs, 64)
     if connection.maximum or connection.is_depthwise:
-        return Layout("maximum.cpp" if connection.maximum else "depthwise.cpp", blocks, block)
-    if binary and grid_of(weight):
-        cached = connection.is_dense(shape) or 2 * 128 * weight[0].size <= CACHED_BYTES * 0.6
-        blocks = -(-outputs // (128 if cached else 64))
-        return Layout("whole.cpp", blocks, -(-outputs // (16 * blocks)) * 16, np.int16)
-    if blocks > 1 and connection.is_dense(shape):
+        return _blocked("maximum.cpp" if connection.maximum else "depthwise.cpp", outputs, 64)
+    dense, undivided = connection.is_dense(shape), connection.groups == 1 and connection.dilation == (1, 1)
+    # A tile pays where enough positions share it, and the channels are too many for the nearest cache.
+    channels = weight.shape[1] * (math.prod(connection.output_shape(shape)[1:]) >= 16)
+    # With few channels, most rows of a kernel cover no event.
+    sparse = undivided and outputs <= 64 and weight.shape[1] <= 4 and max(*weight.shape[2:], *connection.stride) <= 7
+    if binary and _grid(connection):
+        return _blocked("tiles.cpp" if channels >= 96 else "gather.cpp", outputs, 128, np.int16)
+    if sparse and _grid(connection):
+        return _blocked("spread.cpp", outputs, outputs, np.int32)
+    if outputs > 64 and dense:
         # Weights from beyond the cache come twice as fast in float32, if that holds them. Sums stay float64.
         with np.errstate(over="ignore"):
-            narrow = weight.nbytes > 2 * CACHED_BYTES and np.all(weight.astype(np.float32) == weight)
+            narrow = weight.nbytes > 2 * _CACHED_BYTES and np.all(weight.astype(np.float32) == weight)
         return Layout("dense.cpp", 1, -(-outputs // 16) * 16, np.float32 if narrow else np.float64)
-    small = blocks == 1 and weight.shape[1] <= 4 and max(weight.shape[2:]) <= 7
-    return Layout("scatter.cpp" if undivided and small else "gather.cpp", blocks, block)
+    if channels >= 48:
+        return _blocked("tiles.cpp", outputs, 32)
+    return _blocked("scatter.cpp" if sparse else "gather.cpp", outputs, 64)
+
+
+def _blocked(template: str, outputs: int, widest: int, weight_type: type = np.float64) -> Layout:
+    """Equal blocks of whole vectors. Those of the `widest` size fill the vector registers."""
+    blocks, lanes = -(-outputs // widest), 16 if weight_type is np.int16 else 8
+    return Layout(template, blocks, -(-outputs // (lanes * blocks)) * lanes, weight_type)
+
+
+def _grid(connection: Connection) -> Grid | None:
+    if connection not in _grids:
+        _grids[connection] = grid_of(connection.weight)
+    return _grids[connection]
+
+
+def stored_kernel(connection: Connection, template: str) -> list[int]:
+    """A kernel's height and width, with any padding that the template wants."""
+    strides = connection.stride if template == "spread.cpp" else (1, 1)
+    return [-(-size // stride) * stride for size, stride in zip(connection.weight.shape[2:], strides, strict=True)]
 
 
 def kernel_values(connection: Connection, layout: Layout) -> dict[str, np.ndarray]:
     """The "kernel" as the code reads it: (group, block, height, width, in, out), or (height, width, channel).
 
-    A `LocalConnection` has the groups of one position after another. Whole numbers come with their "steps".
+    A `LocalConnection` has the groups of one position after another. Whole numbers come with their "steps", and after
+    those with how many weights their type can add up.
     """
     (template, blocks, block, weight_type), weight, more = layout, connection.weight, {}
     if template == "depthwise.cpp":
         return {"kernel": np.ascontiguousarray(weight[:, 0].transpose(1, 2, 0))}
-    if template == "whole.cpp" and (grid := grid_of(weight)):
+    if layout.whole and (grid := _grid(connection)):
         weight = weight / grid.steps[:, None, None, None]
-        more["steps"] = np.append(grid.steps, np.iinfo(np.int16).max // max(grid.largest, 1))
-    weight = weight.astype(weight_type, copy=False)
+        most = np.iinfo(weight_type).max // max(grid.largest, 1)
+        more["steps"] = np.append(grid.steps, most)
+    weight, (height, width) = weight.astype(weight_type, copy=False), stored_kernel(connection, template)
     grouped = getattr(connection, "local", weight).reshape(-1, len(weight) // connection.groups, *weight.shape[1:])
-    padded = np.pad(grouped, [(0, 0), (0, blocks * block - grouped.shape[1]), (0, 0), (0, 0), (0, 0)])
-    blocked = padded.reshape(-1, blocks, block, *weight.shape[1:]).transpose(0, 1, 4, 5, 3, 2)
+    padded: np.ndarray = np.zeros((len(grouped), blocks * block, weight.shape[1], height, width), weight_type)
+    padded[tuple(map(slice, grouped.shape))] = grouped
+    blocked = padded.reshape(-1, blocks, block, *padded.shape[2:]).transpose(0, 1, 4, 5, 3, 2)
     return {"kernel": np.ascontiguousarray(blocked), **more}

@@ -1,5 +1,6 @@
 """Run a described network in Brian2."""
 
+import math
 from collections.abc import Collection, Generator, Iterator, Mapping
 from typing import Any
 
@@ -7,8 +8,9 @@ import numpy as np
 
 from ifmp_brian.costs import Costs
 from ifmp_brian.description.chip import Chip
+from ifmp_brian.host.cores import core_count
 from ifmp_brian.host.memory_maps import release_pages
-from ifmp_brian.runner import Alter, Trial, run_trials, spike_steps, trial_seed
+from ifmp_brian.runner import Alter, Batch, run_trials, spike_steps, trial_seed
 from ifmp_brian.validation import check_seed
 from scm.brian.form import NetworkForm, sample_values
 from scm.brian.models import runnable
@@ -17,18 +19,22 @@ from scm.network.costs import meter_of
 from scm.network.description import SpikingNetwork
 from scm.network.placement import Placement, place
 
+_BATCH_VALUES, _BATCH_UPDATES = 200_000, 2_000_000  # of frames, and of neurons: both take about a millisecond
+
 
 def _form(frames: np.ndarray, **options: Any) -> NetworkForm:
     small = np.can_cast(frames.dtype, np.int16)  # a quarter of the bytes to send
     return NetworkForm(frame_type=np.int16 if small else np.float64, **options)
 
 
-def _trials(placement: Placement, frames: np.ndarray, lengths: Any, seed: int) -> Iterator[Trial]:
+def _batches(placement: Placement, frames: np.ndarray, lengths: Any, seed: int, at_once: int) -> Iterator[Batch]:
     check_seed(seed)
-    values = sample_values(placement, seed)
-    for n, (sample, length) in enumerate(zip(frames, np.broadcast_to(lengths, len(frames)).tolist(), strict=True)):
-        yield Trial(length, values(np.array(sample[:length])), trial_seed(seed, n))
-        release_pages(sample)
+    values, lengths = sample_values(placement, seed), np.broadcast_to(lengths, len(frames))
+    for start in range(0, len(frames), at_once):
+        some, steps = frames[start : start + at_once], lengths[start : start + at_once]
+        seeds = np.array([trial_seed(seed, start + n) for n in range(len(some))])
+        yield Batch(steps, values(np.array(some[:, : steps.max()]), steps), seeds)
+        release_pages(some)
 
 
 def stream_brian2(
@@ -65,7 +71,8 @@ def stream_brian2(
         return as_layer(spikes, number)
 
     model = runnable(placement, _form(frames, membranes=traced, synapses=synapses), outputs, alter, backend)
-    for at, result in enumerate(run_trials(*model, _trials(placement, frames, steps, seed), backend)):
+    trials = (trial for batch in _batches(placement, frames, steps, seed, 1) for trial in batch.trials())
+    for at, result in enumerate(run_trials(*model, trials, backend)):
         spikes = {n: raster(result, n) for n in spiking}
         drive = as_layer(result[evidence], network.readout).reshape(1, steps, -1)
         traces = {n: as_layer(result[f"membranes{n}.v"], n) for n in traced}
@@ -112,8 +119,10 @@ def respond_brian2(
     lengths = frames.shape[1] if lengths is None else lengths
     channels, placement = network.shapes[network.readout][0], place(network, chip)
     model = runnable(placement, _form(frames, spikes=False, synapses=synapses), names, alter, backend)
-    results = run_trials(*model, _trials(placement, frames, lengths, seed), backend)
-    counts, potential = zip(
-        *([r[name].reshape(-1, channels).T.ravel() for name in names] for r in results), strict=True
+    updates = frames.shape[1] * sum(map(math.prod, network.shapes))
+    at_once = max(1, min(_BATCH_VALUES // frames[0].size, _BATCH_UPDATES // updates, len(frames) // (4 * core_count())))
+    results = list(run_trials(*model, _batches(placement, frames, lengths, seed, at_once), backend))
+    counts, potential = (
+        np.concatenate([result[name] for result in results]).reshape(len(frames), -1, channels) for name in names
     )
-    return np.array(counts), np.array(potential)
+    return counts.swapaxes(1, 2).reshape(len(frames), -1), potential.swapaxes(1, 2).reshape(len(frames), -1)

@@ -100,7 +100,7 @@ def imported(rng):
     izhikevich |= {"offset": 140, "v_start": -70, "u_start": -14, "v_rounding": 0, "u_rounding": 0}
     pooling = {"groups": 6, "maximum": True}
     layers = (
-        Layer(weight(6, 2, 3, 3), weight(6) - 1, neuron=Relay()),
+        Layer(np.round(64 * weight(6, 2, 3, 3)) / 64, weight(6) - 0.5, 2, (3, 4), neuron=Relay()),
         Layer(np.ones((6, 1, 3, 2)), 0, (2, 1), 1, neuron=tool_neurons.snntorch("subtract", 0.7, 1.0, 0.5), **pooling),
         Layer(np.ones((6, 1, 2, 2)), 0, 2, neuron=Relay(), **pooling),
         Layer(weight(12, 6, 2, 4) / 3, 0, neuron=tool_neurons.sinabs(1.0, 1.0, 1.0, v_min=-1.0)),

@@ -1,6 +1,7 @@
-// The runner's front end. A trial comes on standard input as a step count, a seed, each input's length, and their items;
-// length -1 keeps the last trial's. The reply is its size in bytes, each output's length, and their items, with
-// each output padded to 8 bytes. Counts and lengths are int64. With the seed -1, the last trial goes on.
+// The runner's front end. A trial comes on standard input as a step count, a seed, how many inputs it sets, and whether it
+// is the last of its batch; then each of those inputs as its number, its length and its items. The others keep their
+// values. With the seed -1, the last trial goes on. The reply to a batch is its size in bytes and each output's length,
+// then each trial's outputs, each padded to 8 bytes. Counts and lengths are int64.
 #include <csignal>
 #include <poll.h>
 
@@ -21,27 +22,30 @@ static int front_end() {
     alarm(1);
     static char buffer[1 << 16];
     std::setvbuf(results, buffer, _IOFBF, sizeof buffer);
-    for (int64_t request[{{inputs|length + 2}}];; std::fflush(results)) {
+    std::string found;
+    for (int64_t request[4], input[2];;) {
         receive(request, sizeof request);
-        {% for port in inputs %}
-        if (const int64_t length = request[{{loop.index + 1}}]; length >= 0)
-            receive({{port.access}}(length), length * sizeof({{port.c_type}}));
-        {% endfor %}
+        for (int64_t given = 0; given < request[2]; given++) {
+            receive(input, sizeof input);
+            {% for port in inputs %}
+            if (input[0] == {{loop.index0}}) receive({{port.access}}(input[1]), input[1] * sizeof({{port.c_type}}));
+            {% endfor %}
+        }
         request[1] < 0 ? run_on(request[0]) : run_trial(request[0], request[1]);
-        int64_t reply[{{outputs|length + 1}}] = {};
-        std::vector<std::pair<const void*, int64_t>> parts;
+        int64_t reply[{{outputs|length + 1}}];
         {% for port in outputs %}
         {
             const auto items = {{port.access}}();
             reply[{{loop.index}}] = items.size;
-            parts.emplace_back(items.data, items.size * sizeof *items.data);
+            found.append((const char*)items.data, items.size * sizeof *items.data);
+            found.append(-found.size() & 7, '\0');
         }
         {% endfor %}
-        for (const auto& part : parts) reply[0] += part.second + (-part.second & 7);
+        if (!request[3]) continue;
+        reply[0] = found.size();
         std::fwrite(reply, sizeof reply, 1, results);
-        for (const auto& part : parts) {
-            std::fwrite(part.first, 1, part.second, results);
-            std::fwrite("\0\0\0\0\0\0\0", 1, -part.second & 7, results);
-        }
+        std::fwrite(found.data(), 1, found.size(), results);
+        std::fflush(results);
+        found.clear();
     }
 }

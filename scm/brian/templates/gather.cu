@@ -25,7 +25,7 @@ __device__ inline double {{name}}(const int neuron, double sum) {
         {% if depthwise %}
         const double* weights = _namespace{{buffer}} + (ky * {{kernel[1]}} + kx) * {{groups}} + group;
         {% else %}
-        const long tap = (long({{group_at}} * {{blocks}} + output / {{block}}) * {{kernel[0]}} + ky) * {{kernel[1]}} + kx;
+        const long tap = (long({{group_at}} * {{blocks}} + output / {{block}}) * {{stored[0]}} + ky) * {{stored[1]}} + kx;
         const auto* weights = _namespace{{buffer}} + tap * {{inputs * block}} + output % {{block}};
         {% endif %}
         for (int channel = 0; channel < {{inputs}}; channel++)

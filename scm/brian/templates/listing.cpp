@@ -37,12 +37,28 @@ static constexpr struct Table {
 } PLACES;
 {% endmacro %}
 
-{# Lists the sources of `group` that sent something. Those of a pixel start at `first[pixel]`. #}
-{% macro by_pixel(sent, pixels, inputs, groups) %}
-int count = 0;
+{% macro lists(pixels, inputs, tile, binary) %}
+static std::vector<int> active_list({{pixels * inputs}} + 8), first_list({{pixels * -(-inputs // tile)}} + 1);
+int *__restrict active = active_list.data(), *__restrict first = first_list.data();
+{% if not binary %}
+static std::vector<double> amount_list(active_list.size());
+double* __restrict amounts = amount_list.data();
+{% endif %}
+{% endmacro %}
+
+{# Lists the sources of `group` that sent something, a `tile` of channels at a time, as `pixel * inputs + channel within the
+tile`. Those of a tile and a pixel start at `first[tile's number * pixels + pixel]`. #}
+{% macro by_pixel(sent, pixels, inputs, groups, tile, binary) %}
+int count = 0, *listed = first;
+for (int channel = 0; channel < {{inputs}}; channel += {{tile}})
 for (int pixel = 0; pixel < {{pixels}}; pixel++) {
-    first[pixel] = count;
-    {{append("brian::%s + (pixel * %d + group) * %d" % (sent, groups, inputs), "pixel * %d" % inputs, inputs)|indent}}
+    const auto* sources = brian::{{sent}} + (pixel * {{groups}} + group) * {{inputs}} + channel;
+    const int size = {{tile if inputs % tile == 0 else "std::min(%d, %d - channel)" % (tile, inputs)}};
+    *listed++ = count;
+    {{append("sources", "pixel * %d" % inputs, "size")|indent}}
+    {% if not binary %}
+    for (int n = listed[-1]; n < count; n++) amounts[n] = sources[active[n] - pixel * {{inputs}}];
+    {% endif %}
 }
-first[{{pixels}}] = count;
+*listed = count;
 {% endmacro %}
