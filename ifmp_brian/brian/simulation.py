@@ -69,7 +69,7 @@ def count_spikes(
     # The runtime back end is always the plain network, against which the others are tested.
     plain = recorded or alter or stimulus.changing or floor or wiring.chip.flaws or backend == "runtime"
     fuse = neurons <= _MOST_FUSED and not plain
-    copies = 1 if recorded or alter else _copies(backend, wiring, stimulus, fuse)
+    copies = 1 if recorded or alter else _copies(backend, wiring, stimulus, fuse, isinstance(steps, Stop))
     # Unaltered, the spikes do not depend on a step's length, so one program serves all.
     form = form_for(
         wiring, stimulus, dt if alter else 1e-3, floor, bool(alter), copies, spikes=record, membranes=membranes
@@ -147,7 +147,7 @@ class _Tally:
         return 0 if (ending == running).all() else int(stop.checks[check + 1] - stop.checks[check])
 
 
-def _copies(backend: str, wiring: Wiring, stimulus: Stimulus, fused: bool) -> int:
+def _copies(backend: str, wiring: Wiring, stimulus: Stimulus, fused: bool, stopping: bool) -> int:
     """How many samples one Brian2 network holds. A compiled one's must not depend on the batch."""
     neurons = sum(wiring.sizes.values())
     if backend == "runtime":
@@ -157,8 +157,9 @@ def _copies(backend: str, wiring: Wiring, stimulus: Stimulus, fused: bool) -> in
     if fused:
         return 128 if neurons <= 12 else 64
     # Copies fill the processor's vectors, unless wide layers do that already or copies would overflow its cache.
+    # Where samples stop when decided, all copies would wait for the slowest.
     wide_layers = neurons > 256 and wiring.sizes["outputs"] >= 16 * len(wiring.first)
-    return 1 if stimulus.changing or wide_layers or neurons > 4096 else 64 if neurons <= 64 else 32
+    return 1 if stopping or stimulus.changing or wide_layers or neurons > 4096 else 64 if neurons <= 64 else 32
 
 
 def _recording(wiring: Wiring, form: CircuitForm, result: Mapping[str, np.ndarray], steps: int) -> SpikeRecord:

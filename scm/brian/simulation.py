@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection, Generator, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from ifmp_brian.runner import Alter, Batch, run_trials, spike_steps, trial_seed
 from ifmp_brian.validation import check_seed
 from scm.brian.form import NetworkForm, sample_values
 from scm.brian.models import runnable
-from scm.network.activity import Activity, check_recording
+from scm.network.activity import Activity, check_recording, so_far
 from scm.network.costs import meter_of
 from scm.network.description import SpikingNetwork
 from scm.network.placement import Placement, place
@@ -90,15 +91,6 @@ def simulate_brian2(
     return Activity.join(list(stream_brian2(network, frames, backend, membranes, **altered)))
 
 
-def costs_in_brian2(
-    network: SpikingNetwork, frames: np.ndarray, backend: str, lengths: np.ndarray | None, chip: Chip | None
-) -> Costs:
-    """Each sample's, up to its length, without keeping all of the spikes."""
-    meter, ends = meter_of(place(network, chip)), np.full(len(frames), frames.shape[1]) if lengths is None else lengths
-    runs = zip(stream_brian2(network, frames, backend, chip=chip), ends, strict=True)
-    return Costs.join([meter.count(run.shown[0], run.spikes, np.array([end])).costs for run, end in runs])
-
-
 def total_outputs(network: SpikingNetwork) -> tuple[str, str]:
     return f"layer{network.readout}.count", f"layer{network.readout}.potential"
 
@@ -119,10 +111,29 @@ def respond_brian2(
     lengths = frames.shape[1] if lengths is None else lengths
     channels, placement = network.shapes[network.readout][0], place(network, chip)
     model = runnable(placement, _form(frames, spikes=False, synapses=synapses), names, alter, backend)
-    updates = frames.shape[1] * sum(map(math.prod, network.shapes))
-    at_once = max(1, min(_BATCH_VALUES // frames[0].size, _BATCH_UPDATES // updates, len(frames) // (4 * core_count())))
+    most = min(_BATCH_VALUES // frames[0].size, _BATCH_UPDATES // _updates(network, frames))
+    at_once = max(1, min(most, len(frames) // (4 * core_count())))
     results = list(run_trials(*model, _batches(placement, frames, lengths, seed, at_once), backend))
     counts, potential = (
         np.concatenate([result[name] for result in results]).reshape(len(frames), -1, channels) for name in names
     )
     return counts.swapaxes(1, 2).reshape(len(frames), -1), potential.swapaxes(1, 2).reshape(len(frames), -1)
+
+
+def respond_with_costs(
+    network: SpikingNetwork, frames: np.ndarray, backend: str, lengths: np.ndarray | None, chip: Chip | None
+) -> tuple[np.ndarray, np.ndarray, Costs]:
+    """As `respond_brian2`, and what each sample cost up to its length."""
+    meter, ends = meter_of(place(network, chip)), np.full(len(frames), frames.shape[1]) if lengths is None else lengths
+    at_once, parts = max(1, _BATCH_UPDATES // _updates(network, frames)), []
+    stream = stream_brian2(network, frames, backend, chip=chip)
+    for own in np.split(ends, range(at_once, len(ends), at_once)):
+        run = Activity.join(list(islice(stream, len(own))))
+        counts, potential = (so_far(v, network.decoder)[np.arange(len(own)), own - 1] for v in (run.fired, run.drive))
+        parts.append((counts, potential, meter.count(np.concatenate(run.shown), run.spikes, own).costs))
+    all_counts, potentials, costs = zip(*parts, strict=True)
+    return np.concatenate(all_counts), np.concatenate(potentials), Costs.join(costs)
+
+
+def _updates(network: SpikingNetwork, frames: np.ndarray) -> int:
+    return frames.shape[1] * sum(map(math.prod, network.shapes))

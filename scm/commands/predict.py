@@ -52,11 +52,12 @@ def _run(options: argparse.Namespace) -> None:
         predict_windows(options)
         return
     from ifmp_brian.decision import count_ties, decide
-    from scm.brian.simulation import costs_in_brian2, respond_brian2
+    from scm.brian.simulation import respond_brian2, respond_with_costs
 
     chip, (network, framing) = chip_of(options), model_of(options)
     split = recordings_of(options, network, framing)
-    counts, potential = respond_brian2(network, split.frames, options.backend, split.lengths, chip=chip)
+    respond = respond_with_costs if options.costs else respond_brian2
+    counts, potential, *costs = respond(network, split.frames, options.backend, split.lengths, chip=chip)
     results = [
         {"recording": path, "label": network.classes[n], "spike_counts": dict(zip(network.classes, row, strict=True))}
         for path, n, row in zip(split.labels.tolist(), decide(counts, potential), counts.tolist(), strict=True)
@@ -64,8 +65,7 @@ def _run(options: argparse.Namespace) -> None:
     for result, row in () if network.decides_by_spikes else zip(results, potential.tolist(), strict=True):
         result["potentials"] = dict(zip(network.classes, row, strict=True))
     if options.costs:
-        columns = cost_columns(costs_in_brian2(network, split.frames, options.backend, split.lengths, chip))
-        for result, *row in zip(results, *columns, strict=True):
+        for result, *row in zip(results, *cost_columns(costs[0]), strict=True):
             result.update(zip(COST_COLUMNS, row, strict=True))
     shown = ("label", "recording", *COST_COLUMNS * options.costs)
     print(

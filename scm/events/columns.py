@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import permutations
 
 import numpy as np
@@ -36,6 +37,7 @@ def _meaning(name: str, spellings: dict[str, str]) -> str | None:
     return next((key for word in words for key, known in spellings.items() if word in known.split()), None)
 
 
+@lru_cache(maxsize=1024)  # a folder's files have the same few names
 def role_of(name: str) -> str | None:
     """Which of t, x, y and p a name such as "Timestamp (ms)" stands for."""
     return _meaning(name, _ROLES)

@@ -133,3 +133,10 @@ def test_an_option_that_cannot_act_is_refused(scm, tmp_path, line, message):
     assert scm("evaluate by-hand shards --simulator norse")[0] == 0
     status, _, said = scm(line)
     assert status == 1 and message in said
+
+
+def test_costs_end_with_each_recording_and_change_no_count(scm):
+    plain, costed = (scm(f"predict timed short.bin long.bin short.bin --json{more}") for more in ("", " --costs"))
+    assert counts(costed) == counts(plain) == [[2, 0], [60, 0], [2, 0]]
+    # Each of the 20 or 600 events reaches both classes.
+    assert [(row["steps"], row["synaptic_events"]) for row in json.loads(costed[1])] == [(2, 40), (60, 1200), (2, 40)]
