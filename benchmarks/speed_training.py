@@ -1,6 +1,7 @@
 """One training step, against the same net and weights with each library's own neurons, and with ReLU as the floor.
 
-All get channels-last convolutions over all steps at once, the same precision and fused AdamW. Frames are simulated.
+All get channels-last convolutions over all steps at once, the same precision and fused AdamW. That is bfloat16 where
+the hardware has it. Frames are simulated.
 """
 
 from collections.abc import Callable
@@ -11,18 +12,17 @@ from harness import Task
 
 LIBRARIES = ("Norse", "SpikingJelly", "snnTorch")
 FLOOR = "ReLU floor"
-CASES = [  # size, backbone, steps, batch, precision
-    ("small", "compact", 3, 16, "bfloat16"),
-    ("usual", "compact", 20, 16, "bfloat16"),
-    ("usual", "compact", 20, 16, "float32"),
-    ("large", "compact", 20, 160, "bfloat16"),
-    ("small", "resnet18", 2, 2, "bfloat16"),
-    ("usual", "resnet18", 5, 2, "bfloat16"),
-    ("large", "resnet18", 10, 10, "bfloat16"),
+CASES = [  # size, backbone, steps, batch
+    ("small", "compact", 3, 16),
+    ("usual", "compact", 20, 16),
+    ("large", "compact", 20, 160),
+    ("small", "resnet18", 2, 2),
+    ("usual", "resnet18", 5, 2),
+    ("large", "resnet18", 10, 10),
 ]
 
 
-def _trainer(backbone: str, steps: int, batch: int, precision: str):
+def _trainer(backbone: str, steps: int, batch: int, device: str = "cpu"):
     import torch
 
     from scm import Recipe
@@ -34,8 +34,8 @@ def _trainer(backbone: str, steps: int, batch: int, precision: str):
     torch.manual_seed(0)
     frames = np.random.default_rng(0).poisson(0.2, (batch, steps, 2, 32, 32)).astype(np.uint8)
     model = Classifier(built_in(backbone, "lif", frames.shape[1:]), frames.shape[1:], 10)
-    recipe = Recipe(backbone, "lif", "tet", "surrogate", 1000, batch, 1e-3, "constant", precision=precision)
-    return Trainer(model, frames, np.arange(batch) % 10, np.arange(batch), recipe, Team(torch.device("cpu")))
+    recipe = Recipe(backbone, "lif", "tet", "surrogate", 1000, batch, 1e-3, "constant")
+    return Trainer(model, frames, np.arange(batch) % 10, np.arange(batch), recipe, Team(torch.device(device)))
 
 
 def _stepping(trainer) -> Callable[[], float]:
@@ -47,7 +47,7 @@ def _ours(*case) -> Callable[[], float]:
     return _stepping(_trainer(*case))
 
 
-def _neurons(library: str) -> Callable:
+def _neurons(library: str, device: str) -> Callable:
     """The paper's Eq. 1 with τ = 1/2, for (T, N, ...) input."""
     import torch
 
@@ -56,7 +56,9 @@ def _neurons(library: str) -> Callable:
     if library == "SpikingJelly":
         from spikingjelly.activation_based import neuron, surrogate
 
-        node = neuron.LIFNode(2.0, decay_input=False, surrogate_function=surrogate.PiecewiseLeakyReLU(), step_mode="m")
+        # Its Triton kernels, which it takes on a GPU, lack our surrogate. The forward pass is the same with any.
+        slope = surrogate.PiecewiseLeakyReLU() if device == "cpu" else surrogate.ATan()
+        node = neuron.LIFNode(2.0, decay_input=False, surrogate_function=slope, step_mode="m")
         return lambda x: node.reset() or node(x)
     if library == "Norse":
         from norse.torch import LIFBoxCell, LIFBoxFeedForwardState, LIFBoxParameters
@@ -67,7 +69,7 @@ def _neurons(library: str) -> Callable:
     else:
         import snntorch
 
-        cell, rest = snntorch.Leaky(0.5, reset_mechanism="zero"), torch.zeros_like
+        cell, rest = snntorch.Leaky(0.5, reset_mechanism="zero").to(device), torch.zeros_like
 
     def over_time(x: torch.Tensor) -> torch.Tensor:
         state, trains = rest(x[0]), []
@@ -86,14 +88,15 @@ def _peer(library: str, compiled: bool, *case) -> Callable[[], float]:
     from scm.training.backbones import Stage
 
     def forward(stage: Stage, neurons: Callable, x: torch.Tensor, shortcut: torch.Tensor | None = None) -> torch.Tensor:
-        current = stage.norm((stage._product if stage.dense else stage._convolve)(x.flatten(0, 1)))
+        frames = x.flatten(0, 1)
+        current = stage.norm(stage.conv(frames, as_product=True) if stage.dense else stage._convolve(frames))
         current = current.unflatten(0, x.shape[:2])
         return neurons(current if shortcut is None else current + shortcut)
 
     trainer = _trainer(*case)
     for stage in trainer.model.modules():
         if isinstance(stage, Stage):
-            stage.forward = partial(forward, stage, _neurons(library))
+            stage.forward = partial(forward, stage, _neurons(library, trainer.team.device.type))
     step = _stepping(trainer)
     if not compiled:
         return step
@@ -103,14 +106,14 @@ def _peer(library: str, compiled: bool, *case) -> Callable[[], float]:
 
 
 def _task(size: str, *case) -> Task:
-    backbone, steps, batch, precision = case
+    backbone, steps, batch = case
     peers = {name: partial(_peer, name, False, *case) for name in (*LIBRARIES, FLOOR)}
     if size == "small":  # torch.compile unrolls the steps: at T 20, SpikingJelly's had not compiled after 5 minutes
         peers |= {f"{name}, torch.compile": partial(_peer, name, True, *case) for name in LIBRARIES}
     return Task(
         f"Training step, {backbone}",
         size,
-        f"T {steps}, batch {batch}, 2×32×32, {precision}",
+        f"T {steps}, batch {batch}, 2×32×32",
         partial(_ours, *case),
         peers,
         lambda ours, theirs, name: name == FLOOR or abs(ours - theirs) < 0.02 * ours,  # the first step's loss
