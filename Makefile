@@ -32,8 +32,9 @@ test-cpu: $(INSTALLED)
 test-cuda: $(CUDA_ENV)/installed
 	report=$$($(CUDA_ENV)/bin/pytest -p no:cacheprovider tests/cuda 2>&1); status=$$?; printf '\n%s\n' "$$report"; exit $$status
 
-test-gpu: $(CUDA_ENV)/installed
+test-gpu: $(CUDA_ENV)/installed $(INSTALLED)
 	TEST_ON_GPU=1 $(CUDA_ENV)/bin/pytest tests/cuda
+	TEST_ON_GPU=1 $(BIN)/pytest tests/gpu
 
 # It needs clang, g++ for aarch64, and qemu-user.
 test-portable: $(INSTALLED)

@@ -20,6 +20,12 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if item.get_closest_marker("gpu") and not os.environ.get("TEST_ON_GPU"):
+            item.add_marker(pytest.mark.skip(reason="make test-gpu runs this on a GPU"))
+
+
 def pytest_collection_finish():
     """Each of Brian2's runs collects garbage, and need not search the imported frameworks for it."""
     gc.freeze()

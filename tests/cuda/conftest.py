@@ -13,12 +13,6 @@ from ifmp_brian.runner import compiler
 ON_GPU = bool(os.environ.get("TEST_ON_GPU"))
 
 
-def pytest_collection_modifyitems(items):
-    for item in items:
-        if item.get_closest_marker("gpu") and not ON_GPU:
-            item.add_marker(pytest.mark.skip(reason="make test-gpu runs this on a GPU"))
-
-
 @pytest.fixture
 def cuda(tmp_path_factory, monkeypatch):
     """Makes `backend="cuda"` and a bare `make` work: on the GPU, or else on the emulator in this folder."""

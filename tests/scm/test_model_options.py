@@ -8,7 +8,7 @@ import nir
 import numpy as np
 import pytest
 
-from scm import SpikingNetwork, readout_layer
+from scm import SpikingNetwork, readout_layer, respond_brian2
 from scm.cli import main
 
 # "events" fires in each step that has one, and "silence" in each step that has none.
@@ -140,3 +140,12 @@ def test_costs_end_with_each_recording_and_change_no_count(scm):
     assert counts(costed) == counts(plain) == [[2, 0], [60, 0], [2, 0]]
     # Each of the 20 or 600 events reaches both classes.
     assert [(row["steps"], row["synaptic_events"]) for row in json.loads(costed[1])] == [(2, 40), (60, 1200), (2, 40)]
+
+
+@pytest.mark.parametrize("backend", ["cpp", "runtime"])
+def test_samples_that_travel_together_keep_their_own_lengths(backend, rng, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # for batches of four, and a rest
+    frames, lengths = (rng.random((18, 7, 2, 2, 2)) < 0.1).astype(np.uint8), rng.integers(1, 8, 18)
+    busy = np.array([sample[:length].any(axis=(1, 2, 3)).sum() for sample, length in zip(frames, lengths, strict=True)])
+    found = respond_brian2(COUNTER, frames, backend, lengths)[0]
+    np.testing.assert_array_equal(found, np.column_stack([busy, lengths - busy]))
