@@ -80,9 +80,11 @@ def test_each_vector_width_sums_to_the_same_bits_and_a_second_network_gets_its_o
     native = check(first, frames)
     check(network(1), frames)
     np.testing.assert_equal(check(first, frames), native)
-    if platform.machine() != "x86_64" or torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512"):
+    # Told that it has AVX-512, a kernel takes vectors of that width, and the compiler splits them.
+    other = {"AVX2": "native -D__AVX512BW__", "AVX512": "x86-64-v3"}.get(torch.backends.cpu.get_cpu_capability())
+    if platform.machine() != "x86_64" or not other:
         pytest.skip("the other widths need AVX2")
-    for target in ("x86-64", "x86-64-v3"):
+    for target in ("x86-64", other):
         monkeypatch.setattr(compiler, "_NATIVE", f"-march={target}")
         np.testing.assert_equal(check(first, frames), native)
 
