@@ -61,9 +61,8 @@ class StableSource:
 
 class TunedDevice(StableSource, CPPStandaloneDevice):
     cuda = False
-    plain = swept = once = listed = frozenset[
-        str
-    ]()  # names; values that are set before `prepare` use Brian2's own code
+    # Names of parts. Values that are set before `prepare` use Brian2's own code.
+    plain = swept = once = listed = frozenset[str]()
 
     def generating(self) -> AbstractContextManager[None]:
         return isolated(self)
