@@ -22,7 +22,7 @@ CASES = [  # size, backbone, steps, batch
 ]
 
 
-def _trainer(backbone: str, steps: int, batch: int, device: str = "cpu"):
+def _trainer(backbone: str, steps: int, batch: int):
     import torch
 
     from scm import Recipe
@@ -35,7 +35,7 @@ def _trainer(backbone: str, steps: int, batch: int, device: str = "cpu"):
     frames = np.random.default_rng(0).poisson(0.2, (batch, steps, 2, 32, 32)).astype(np.uint8)
     model = Classifier(built_in(backbone, "lif", frames.shape[1:]), frames.shape[1:], 10)
     recipe = Recipe(backbone, "lif", "tet", "surrogate", 1000, batch, 1e-3, "constant")
-    return Trainer(model, frames, np.arange(batch) % 10, np.arange(batch), recipe, Team(torch.device(device)))
+    return Trainer(model, frames, np.arange(batch) % 10, np.arange(batch), recipe, Team(torch.device("cpu")))
 
 
 def _stepping(trainer) -> Callable[[], float]:
@@ -47,7 +47,7 @@ def _ours(*case) -> Callable[[], float]:
     return _stepping(_trainer(*case))
 
 
-def _neurons(library: str, device: str) -> Callable:
+def _neurons(library: str) -> Callable:
     """The paper's Eq. 1 with τ = 1/2, for (T, N, ...) input."""
     import torch
 
@@ -56,9 +56,7 @@ def _neurons(library: str, device: str) -> Callable:
     if library == "SpikingJelly":
         from spikingjelly.activation_based import neuron, surrogate
 
-        # Its Triton kernels, which it takes on a GPU, lack our surrogate. The forward pass is the same with any.
-        slope = surrogate.PiecewiseLeakyReLU() if device == "cpu" else surrogate.ATan()
-        node = neuron.LIFNode(2.0, decay_input=False, surrogate_function=slope, step_mode="m")
+        node = neuron.LIFNode(2.0, decay_input=False, surrogate_function=surrogate.PiecewiseLeakyReLU(), step_mode="m")
         return lambda x: node.reset() or node(x)
     if library == "Norse":
         from norse.torch import LIFBoxCell, LIFBoxFeedForwardState, LIFBoxParameters
@@ -69,7 +67,7 @@ def _neurons(library: str, device: str) -> Callable:
     else:
         import snntorch
 
-        cell, rest = snntorch.Leaky(0.5, reset_mechanism="zero").to(device), torch.zeros_like
+        cell, rest = snntorch.Leaky(0.5, reset_mechanism="zero"), torch.zeros_like
 
     def over_time(x: torch.Tensor) -> torch.Tensor:
         state, trains = rest(x[0]), []
@@ -96,7 +94,7 @@ def _peer(library: str, compiled: bool, *case) -> Callable[[], float]:
     trainer = _trainer(*case)
     for stage in trainer.model.modules():
         if isinstance(stage, Stage):
-            stage.forward = partial(forward, stage, _neurons(library, trainer.team.device.type))
+            stage.forward = partial(forward, stage, _neurons(library))
     step = _stepping(trainer)
     if not compiled:
         return step

@@ -34,7 +34,7 @@ def _batches(placement: Placement, frames: np.ndarray, lengths: Any, seed: int, 
     for start in range(0, len(frames), at_once):
         some, steps = frames[start : start + at_once], lengths[start : start + at_once]
         seeds = np.array([trial_seed(seed, start + n) for n in range(len(some))])
-        yield Batch(steps, values(np.array(some[:, : steps.max()]), steps), seeds)
+        yield Batch(steps, values(np.asarray(some), steps), seeds)
         release_pages(some)
 
 

@@ -1,4 +1,4 @@
-"""Count events into frames as a Numba loop: ten times as fast as NumPy, once a second has gone on starting Numba."""
+"""Count events into frames as a Numba loop: for many events, since Numba takes a second to start."""
 
 import numpy as np
 from numba import njit

@@ -23,7 +23,7 @@ from scm.events.layout import size_text
 from scm.events.recording import check_inside
 
 _ENOUGH_EVENTS = 1000
-_WORTH_COMPILING = 10_000_000  # events; NumPy frames these in less time than Numba takes to start
+_WORTH_COMPILING = 10_000_000  # events; up to so many, NumPy frames them, and Numba need not start
 _CAMERAS = {(128, 128), (180, 240), (240, 304), (240, 320), (260, 346), (480, 640)}
 
 
